@@ -18,7 +18,7 @@ from .._system.pci import (
     SWITCH_CLASSES,
     has_switch_bridge,
     is_switch_bridge,
-    own_addresses,
+    pci_addresses,
 )
 from .._system.system import System
 from .serve import handler
@@ -53,8 +53,8 @@ LOG_SECONDS = 30
 def read_gpus(request: GpuRequest, system: System | None = None) -> GpuReading:
     """Answer `READ_GPUS`."""
     system = system or System()
-    program, on_bus = find_nvidia_smi(system), list(map(_address, own_addresses(system, GPU_CLASSES)))
-    switches = bool(own_addresses(system, SWITCH_CLASSES)) or has_switch_bridge(system)
+    program, on_bus = find_nvidia_smi(system), list(map(_address, pci_addresses(system, GPU_CLASSES)))
+    switches = bool(pci_addresses(system, SWITCH_CLASSES)) or has_switch_bridge(system)
     smi = _NvidiaSmi(system, program or [], request["timeout"])
     driver, gpus = smi.describe() if program else ("", [])
     error, link_error = smi.error, ""

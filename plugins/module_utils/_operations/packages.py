@@ -1,4 +1,4 @@
-"""Installing packages from signed repositories, and removing them again."""
+"""Installing packages from signed repositories."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._contract.errors import CertainFailure, ProvisionError
-from .._contract.ledger import PACKAGES_IN_STEP, UNFINISHED_PACKAGES
+from .._contract.ledger import UNFINISHED_PACKAGES
 from .._contract.versions import satisfies, upstream_version
 from .._system.apt import Apt
 from .._system.commands import PATH
@@ -22,11 +22,13 @@ from .._system.dry_machine import DryMachine, Untried
 from .._system.first_boot import wait_for_cloud_init_and_package_locks
 from .._system.machine import Machine
 from .._system.os_release import uses_apt
-from .._system.package_database import PackageStatus, configured_versions, read_packages, was_interrupted
+from .._system.package_database import PackageStatus, configured_versions, read_packages
 from .._system.package_manager import ManagerSetup, PackageFamily, PackageManager, PackageSource, SourceLabel
 from .._system.system import System
 from . import package_records as records
-from .operation import FileOperation, NothingToTry
+from .operation import FileOperation
+from .package_faults import are_in_place, install_again, install_despite_others, put_back
+from .package_holds import hold_packages
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ class InstallPackages(FileOperation):
     def _manager(self, system: System, folder: Path, path: str, scratch: Path | None = None) -> PackageManager:
         keys = {label: self.received(label).read_bytes() for label in self.files}
         setup = ManagerSetup(folder, self.sources, keys, {**self.proxy, "PATH": path}, self.dormant_repository, scratch)
-        return _manager_class(system)(system, setup)
+        return manager_class(system)(system, setup)
 
     def _prepare(
         self, machine: Machine, manager: PackageManager, before: dict[str, PackageStatus]
@@ -218,11 +220,11 @@ class InstallPackages(FileOperation):
             machine.owned["packages"].update(dict.fromkeys(new, machine.component))
         records.set_unfinished_packages(machine, [*records.unfinished_packages(machine), *arrivals])
         try:
-            _install_past_others(machine, manager, chosen, arrivals)
-            _install_again(machine, manager, {name: earlier[name] for name in cut_short if name in earlier})
+            install_despite_others(machine, manager, chosen, arrivals)
+            install_again(machine, manager, {name: earlier[name] for name in cut_short if name in earlier})
             self.verify(machine)
         except ProvisionError as error:
-            outcome = _put_back(machine, manager, earlier)
+            outcome = put_back(machine, manager, earlier)
             self._record(machine, chosen, arrivals, before)
             raise ProvisionError(f"{error}\n{outcome}".strip()) from None
         ours = set(machine.owned["packages"])
@@ -248,60 +250,17 @@ class InstallPackages(FileOperation):
         records.forget_absent_packages(machine, after)
         # Replacing a package lifts its hold.
         to_hold = [name for name in arrivals if name in machine.owned["holds"]]
-        if self.hold and _are_in_place(chosen, installed):
+        if self.hold and are_in_place(chosen, installed):
             versions = set(map(upstream_version, map(str, chosen.values())))
             in_step = [name for name in arrivals if upstream_version(installed.get(name, "")) in versions]
             to_hold += [*chosen, *in_step]
             records.record_in_step(machine, [*chosen, *in_step], installed, str(next(iter(chosen.values()))))
-        _hold(machine, list(dict.fromkeys(to_hold)))
+        hold_packages(machine, list(dict.fromkeys(to_hold)))
         machine.flush()
         damaged = [name for name in arrivals if name in after and after[name].is_damaged]
         others = [name for name in records.unfinished_packages(machine) if name not in arrivals]
         records.set_unfinished_packages(machine, [*others, *damaged])
         return installed
-
-
-@dataclass(frozen=True)
-class HoldPackages(NothingToTry):
-    """Hold installed packages of ours that have lost their holds, or never got them."""
-
-    names: list[str]
-
-    def apply(self, machine: Machine) -> None:
-        wait_for_cloud_init_and_package_locks(machine)
-        packages = read_packages(machine)
-        names = [name for name in self.names if name in packages and packages[name].is_present]
-        _hold(machine, names)
-        if changed := [name for name in names if not packages[name].held]:
-            machine.changes.append(f"held {', '.join(changed)}")
-
-
-def uninstall_packages(machine: Machine) -> None:
-    """Remove the packages that we added, but for those that something else has come to need."""
-    wait_for_cloud_init_and_package_locks(machine)
-    packages = read_packages(machine)
-    records.forget_absent_packages(machine, packages)
-    ours = {name: packages[name] for name in machine.owned["packages"]}
-    removed = _manager_class(machine).remove_unneeded(machine, list(machine.owned["holds"]), ours)
-    if removed:
-        machine.changes.append(f"removed {len(removed)} packages")
-    if kept := sorted(name for name in ours if name not in removed and ours[name].is_present):
-        machine.warnings.append(f"Kept {', '.join(kept)}, which other packages need.")
-    if uses_apt(machine) and (was_interrupted(machine) or UNFINISHED_PACKAGES.name in machine.ledger.notes):
-        _configure_the_rest(machine)
-    machine.flush()
-    machine.owned["packages"], machine.owned["holds"] = {}, {}
-    machine.set_note(UNFINISHED_PACKAGES, None)
-    machine.set_note(PACKAGES_IN_STEP, None)
-
-
-def _configure_the_rest(machine: Machine) -> None:
-    """Finish the host's own packages that an installation of ours was upgrading when it was cut short."""
-    Apt.configure_pending(machine)
-    packages = read_packages(machine)
-    ours = [name for name in machine.note(UNFINISHED_PACKAGES) or {} if name in packages]
-    if damaged := [name for name in ours if packages[name].is_damaged]:
-        machine.warnings.append(f"An upgrade was cut short. Run `apt-get install --reinstall {' '.join(damaged)}`.")
 
 
 def _damaged_of_other_components(machine: Machine, packages: dict[str, PackageStatus]) -> list[str]:
@@ -310,61 +269,6 @@ def _damaged_of_other_components(machine: Machine, packages: dict[str, PackageSt
     return [name for name in theirs if packages[name].is_damaged]
 
 
-def _hold(machine: Machine, names: list[str]) -> None:
-    if names and uses_apt(machine):
-        for name in names:
-            machine.owned["holds"].setdefault(name, machine.component)
-        machine.save_ledger()
-        Apt.hold(machine, names)
-
-
-def _are_in_place(chosen: dict[str, str | None], installed: dict[str, str]) -> bool:
-    return all(name in installed and version in (None, installed[name]) for name, version in chosen.items())
-
-
-def _install_past_others(
-    machine: Machine, manager: PackageManager, chosen: dict[str, str | None], arrivals: list[str]
-) -> None:
-    """Install packages. apt also sets up any that somebody else has left unfinished, whose failure is not ours."""
-    try:
-        manager.install(chosen)
-    except ProvisionError:
-        packages = read_packages(machine)
-        installed = configured_versions(packages)
-        damaged = [name for name, status in packages.items() if status.is_damaged]
-        if not (damaged and _are_in_place({**dict.fromkeys(arrivals), **chosen}, installed)):
-            raise
-        machine.warnings.append(f"apt could not set up {', '.join(damaged)}, which is none of our packages.")
-
-
-def _install_again(machine: Machine, manager: PackageManager, earlier: dict[str, str]) -> None:
-    """Install anew those of these packages that have stayed as they were.
-
-    They count as installed, but rpm flushes no file, and neither manager what a package's script has written.
-    """
-    now = configured_versions(read_packages(machine)) if earlier else {}
-    if not (doubtful := {name: version for name, version in earlier.items() if now.get(name) == version}):
-        return
-    try:
-        manager.reinstall(doubtful)
-    except ProvisionError as error:
-        if not _are_in_place({**doubtful}, configured_versions(read_packages(machine))):
-            raise
-        machine.warnings.append(f"An installation was cut short, and could not be repeated: {error}")
-
-
-def _manager_class(system: System) -> type[PackageManager]:
+def manager_class(system: System) -> type[PackageManager]:
+    """The package manager that this host has."""
     return Apt if uses_apt(system) else Dnf
-
-
-def _put_back(system: System, manager: PackageManager, before: dict[str, str]) -> str:
-    """After a failure, install the earlier version of each package that has changed. Return a line on how that went."""
-    manager.undo_show_family()
-    now = configured_versions(read_packages(system))
-    if not (earlier := {name: version for name, version in before.items() if now.get(name) != version}):
-        return ""
-    try:
-        manager.install(earlier)
-    except ProvisionError:
-        return f"The earlier versions of {', '.join(earlier)} could not be put back."
-    return "The earlier packages are back in place."

@@ -11,7 +11,7 @@ from .._contract.ledger import REMOVING, inputs_note
 from .._system.ledger import TEMPLATES_FOLDER
 from .._system.machine import Machine
 from .operation import NothingToTry
-from .packages import uninstall_packages
+from .package_removal import uninstall_packages
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._contract.gpus import GpuSummary
-from .pci import GPU_CLASSES, own_addresses
+from .pci import GPU_CLASSES, pci_addresses
 from .system import System
 
 OPERATOR_ROOT = "/run/nvidia/driver"  # where the GPU Operator mounts a driver of its own
@@ -26,7 +26,7 @@ def summarize_gpus(system: System) -> GpuSummary | None:
     program = find_nvidia_smi(system)
     listing = system.execute(*program, "-L", timeout=LISTING_SECONDS).stdout if program else ""
     models = re.findall(r"^GPU \d+: (.*?) \(UUID", listing, re.MULTILINE)
-    if not (count := max(len(models), len(own_addresses(system, GPU_CLASSES)))):
+    if not (count := max(len(models), len(pci_addresses(system, GPU_CLASSES)))):
         return None
     return {"models": list(dict.fromkeys(models)), "count": count, "driverVersion": loaded_version(system) or None}
 

@@ -19,7 +19,7 @@ def nvidia_devices(system: System, classes: tuple[str, ...]) -> list[int]:
     return [int((device / "device").read_text(), 16) for device in _nvidia_folders(system, classes)]
 
 
-def own_addresses(system: System, classes: tuple[str, ...]) -> list[str]:
+def pci_addresses(system: System, classes: tuple[str, ...]) -> list[str]:
     """The address of each of NVIDIA's devices in these PCI classes, less those that are for virtual machines."""
     drivers = system.path(DRIVERS)
     passed_on = {each.name for each in (*drivers.glob("*vfio?pci/*"), *drivers.glob("pci-stub/*"))}

@@ -25,6 +25,13 @@ class System:
         """The file or folder that has this absolute name on the host."""
         return self.root / name.lstrip("/")
 
+    def text(self, name: str) -> str:
+        """The text of the file that has this absolute name. It is empty where the file is missing or cannot be read."""
+        try:
+            return self.path(name).read_text(errors="replace")
+        except OSError:
+            return ""
+
     def has_program(self, program: str) -> bool:
         """Whether a program is installed in one of the usual places."""
         return self.runner.which(program) is not None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...module_utils._operations.packages import HoldPackages, InstallPackages
+from ...module_utils._operations.package_holds import HoldPackages
+from ...module_utils._operations.packages import InstallPackages
 from .._plan.goal import Goal, Host
 from .._plan.mends import may_mend
 from .._plan.package_drift import damaged_packages, unheld_packages

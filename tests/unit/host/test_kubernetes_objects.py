@@ -5,6 +5,7 @@ import json
 import pytest
 
 from plugins.module_utils._components.kubernetes.cluster import RememberNetworkObjects
+from plugins.module_utils._components.kubernetes.missing_objects import CreateMissing, RestoreAddon, RestoreJoinSettings
 from plugins.module_utils._components.kubernetes.objects import (
     CALICO_INSTALLATION,
     CLUSTER_INFO,
@@ -14,7 +15,6 @@ from plugins.module_utils._components.kubernetes.objects import (
     read_addons,
     read_usual_objects,
 )
-from plugins.module_utils._components.kubernetes.restoring import CreateMissing, RestoreAddon, RestoreJoinSettings
 from plugins.module_utils._contract.errors import ProvisionError
 from plugins.module_utils._system.kubectl import as_admin
 from tests.support.fake_cluster import AUTHORITY, make_control_plane, serve_objects

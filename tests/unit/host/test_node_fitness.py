@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from plugins.module_utils._components.kubernetes import fitness_facts, network_setup, ports
+from plugins.module_utils._components.kubernetes.addresses import has_lost_its_address
 from plugins.module_utils._components.kubernetes.certificates import read_certificate
 from plugins.module_utils._components.kubernetes.network_setup import ReachApi, ShieldCalico
 from plugins.module_utils._components.kubernetes.virtual_address import WriteAddressCheck
@@ -45,7 +46,7 @@ def pem(common_name, ends=ENDS):
 def _bare(host, monkeypatch):
     """No test here connects to anything but its own socket."""
     monkeypatch.setattr(fitness_facts, "try_port", lambda endpoint: endpoint)
-    monkeypatch.setattr(fitness_facts, "login_user", lambda: user(os.geteuid()))
+    monkeypatch.setattr("plugins.module_utils._components.kubernetes.newcomer.login_user", lambda: user(os.geteuid()))
     host.on("ip -json address", json.dumps(LINKS))
     host.on("systemctl is-active", "inactive\n" * 8, rc=3)
 
@@ -144,7 +145,9 @@ def test_what_keeps_the_login_user_from_a_kubeconfig(host, monkeypatch):
     host.write("/home/ann/.kube/gpudeck.config", "theirs too")
     assert "both config and gpudeck.config" in read(host)["newcomer"]["kubeconfigObstacle"]
     host.path("/home/ann/.kube").chmod(0o750)
-    monkeypatch.setattr(fitness_facts, "login_user", lambda: user(os.geteuid() + 1))
+    monkeypatch.setattr(
+        "plugins.module_utils._components.kubernetes.newcomer.login_user", lambda: user(os.geteuid() + 1)
+    )
     assert read(host)["newcomer"]["kubeconfigObstacle"] == "ann cannot write to /home/ann/.kube"
 
 
@@ -259,4 +262,4 @@ def test_an_api_server_may_advertise_an_address_that_a_cloud_translates(host):
     make_control_plane(host)
     own = "    kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint: 10.0.0.5:6443\n"
     host.write("/etc/kubernetes/manifests/kube-apiserver.yaml", f"{own}    - --advertise-address=203.0.113.7\n")
-    assert read(host)["member"]["addresses"] == ["10.0.0.5"] and not fitness_facts.has_lost_its_address(host.system)
+    assert read(host)["member"]["addresses"] == ["10.0.0.5"] and not has_lost_its_address(host.system)

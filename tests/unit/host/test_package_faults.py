@@ -9,7 +9,8 @@ import pytest
 from plugins.module_utils._components.kernel.operations import FinishKernel
 from plugins.module_utils._contract.errors import ProvisionError
 from plugins.module_utils._contract.ledger import PACKAGES_IN_STEP, UNFINISHED_PACKAGES
-from plugins.module_utils._operations.packages import HoldPackages, InstallPackages
+from plugins.module_utils._operations.package_holds import HoldPackages
+from plugins.module_utils._operations.packages import InstallPackages
 from plugins.module_utils._operations.removal import ClearState, RemoveOwned
 from plugins.module_utils._system.package_database import PackageStatus, read_packages
 from plugins.module_utils._system.package_facts import read_complaint, read_package_facts

@@ -3,9 +3,9 @@
 import pytest
 
 from plugins.module_utils._components.kubernetes.marks import AwaitRegistration
+from plugins.module_utils._components.kubernetes.missing_objects import CreateMissing
 from plugins.module_utils._components.kubernetes.objects import CALICO_INSTALLATION, PARTS
 from plugins.module_utils._components.kubernetes.pod_range import AdoptPodRange
-from plugins.module_utils._components.kubernetes.restoring import CreateMissing
 from plugins.module_utils._operations.files import InstallRelease
 from plugins.module_utils._operations.progress import Finish
 from plugins.plugin_utils._components.planner import plan_components

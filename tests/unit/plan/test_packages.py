@@ -3,7 +3,8 @@
 import pytest
 
 from plugins.module_utils._components.driver.installation import RunInstaller
-from plugins.module_utils._operations.packages import HoldPackages, InstallPackages
+from plugins.module_utils._operations.package_holds import HoldPackages
+from plugins.module_utils._operations.packages import InstallPackages
 from plugins.plugin_utils._components.planner import plan_components
 from tests.support import fleet
 from tests.support.checkout import ROOT

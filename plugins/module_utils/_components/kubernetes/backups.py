@@ -27,7 +27,7 @@ from .etcd import save_snapshot
 from .notes import UPGRADE_NOTE
 from .objects import KUBEADM_SETTINGS, LiveObjects
 from .static_pods import API_SERVER, STATIC_PODS, flag_of, flags_of
-from .torn_files import FOLDER
+from .torn_files import KUBERNETES_FOLDER
 
 SNAPSHOTS = "snapshots"  # a folder in the state directory
 KEPT_SNAPSHOTS = 3
@@ -118,7 +118,7 @@ class BackUpBeforeUpgrade(_BackUp):
 
 def _files(system: System) -> list[str]:
     """The PKI and the configuration, with any file that an argument names, such as the keys that encrypt Secrets."""
-    inside = [f"/{path.relative_to(system.root)}" for path in system.path(FOLDER).rglob("*")]
+    inside = [f"/{path.relative_to(system.root)}" for path in system.path(KUBERNETES_FOLDER).rglob("*")]
     flags = [flag.partition("=") for pod in STATIC_PODS for flag in flags_of(system, pod)]
     named = [value for name, _, value in flags if value.startswith("/") and not name.endswith("log-path")]
     return [
@@ -126,5 +126,5 @@ def _files(system: System) -> list[str]:
         for file in sorted({*inside, *map(os.path.normpath, named), KUBELET_CONFIG})
         if system.path(file).is_file()
         and system.path(file).stat().st_size <= FILE_BYTES
-        and not file.startswith(f"{FOLDER}/tmp/")  # where kubeadm's upgrades leave copies of etcd
+        and not file.startswith(f"{KUBERNETES_FOLDER}/tmp/")  # where kubeadm's upgrades leave copies of etcd
     ]

@@ -18,9 +18,9 @@ from ..._system.kubectl import API_SERVER_MANIFEST, as_admin, has_joined, is_rea
 from ..._system.ledger import Ledger
 from ..._system.system import System
 from ..._system.users import login_user
+from .addresses import has_lost_its_address
 from .authority import authority
 from .dns import host_reaches_dns
-from .fitness_facts import has_lost_its_address
 from .notes import INSTALLER_NOTE
 from .objects import (
     CALICO_API_SERVER,

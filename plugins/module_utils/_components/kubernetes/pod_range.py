@@ -18,7 +18,7 @@ from ..._system.commands import retry
 from ..._system.kubectl import as_node
 from ..._system.machine import Machine
 from ..._system.system import System
-from .fitness_facts import Address, own_addresses
+from .addresses import Address, own_addresses
 from .objects import NETWORK_AGENTS, is_pod_of
 
 BRIDGE = "cni0"

@@ -32,7 +32,7 @@ from .notes import RENEWING_NOTE, RESTORING_NOTE, REWRITING_NOTE, SETTINGS_NOTE,
 from .rendering import render
 from .renewal import install_kubelet_client
 from .static_pods import ETCD, MANIFESTS, STATIC_PODS, Restart, is_running, last_errors, logs_of, manifest_of, stop_pods
-from .torn_files import FOLDER
+from .torn_files import KUBERNETES_FOLDER
 
 BACKUP = "backup"  # the label of the archive among an operation's files
 RESTORE_POD = "gpudeck-etcd-restore"
@@ -57,9 +57,13 @@ class SetControlPlaneAside(NothingToTry):
         data = machine.path(self.etcd_folder) / "member"
         if data.exists() or machine.path(PKI).exists():
             aside.mkdir(mode=0o700, parents=True)
-            if machine.path(FOLDER).exists():
-                shutil.copytree(machine.path(FOLDER), aside / "kubernetes", True, shutil.ignore_patterns("tmp"))
-            machine.warnings.append(f"What was left of etcd and {FOLDER} is in {aside}. Delete it when all is well.")
+            if machine.path(KUBERNETES_FOLDER).exists():
+                shutil.copytree(
+                    machine.path(KUBERNETES_FOLDER), aside / "kubernetes", True, shutil.ignore_patterns("tmp")
+                )
+            machine.warnings.append(
+                f"What was left of etcd and {KUBERNETES_FOLDER} is in {aside}. Delete it when all is well."
+            )
         for pod in (*STATIC_PODS, RESTORE_POD):
             machine.path(manifest_of(pod)).unlink(missing_ok=True)
         machine.output("systemctl", "stop", KUBELET)  # or it might start a pod once more

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._system.system import System
 
-FOLDER = "/etc/kubernetes"
+KUBERNETES_FOLDER = "/etc/kubernetes"
 KUBELET_CERTIFICATES = "/var/lib/kubelet/pki"
 # The pairs that kubeadm makes. Users keep their own in that folder too, such as an identity provider's certificate.
 _PAIRS = (
@@ -18,12 +18,12 @@ def remove_torn_files(system: System) -> None:
 
     An authority's certificate may stand alone, as on a worker. Its key may not.
     """
-    for folder in map(system.path, (FOLDER, KUBELET_CERTIFICATES)):
+    for folder in map(system.path, (KUBERNETES_FOLDER, KUBELET_CERTIFICATES)):
         for path in sorted(folder.rglob("*")):
             is_kubeadms = path.suffix in (".conf", ".crt", ".key", ".pem", ".pub", ".yaml")
             if is_kubeadms and path.is_file() and not path.stat().st_size:
                 path.unlink()
-    pki = system.path(FOLDER) / "pki"
+    pki = system.path(KUBERNETES_FOLDER) / "pki"
     for path in [file for name in _PAIRS for file in sorted(pki.glob(f"{name}.*"))]:
         mate = {".crt": ".key", ".pub": ".key", ".key": ".pub" if path.stem == "sa" else ".crt"}.get(path.suffix)
         if mate and not path.with_suffix(mate).exists() and not path.name.endswith("ca.crt"):

@@ -8,13 +8,13 @@ import json
 import yaml
 
 from ....module_utils._components.kubernetes.facts import ClusterView
-from ....module_utils._components.kubernetes.objects import KUBEADM_SETTINGS, Part, config_map_text, describe
-from ....module_utils._components.kubernetes.restoring import (
+from ....module_utils._components.kubernetes.missing_objects import (
     JOIN_SETTINGS,
     CreateMissing,
     RestoreAddon,
     RestoreJoinSettings,
 )
+from ....module_utils._components.kubernetes.objects import KUBEADM_SETTINGS, Part, config_map_text, describe
 from ....module_utils._contract.templates import ManifestObject
 from ....module_utils._contract.wire import Json
 from ....module_utils._operations.operation import Operation

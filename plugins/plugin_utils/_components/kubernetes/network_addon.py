@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ....module_utils._components.kubernetes.cluster import ApplyManifests, RememberNetworkObjects
 from ....module_utils._components.kubernetes.facts import ClusterSettings
+from ....module_utils._components.kubernetes.missing_objects import CreateMissing
 from ....module_utils._components.kubernetes.objects import NETWORK_AGENTS, calico_resources, describe
-from ....module_utils._components.kubernetes.restoring import CreateMissing
 from ....module_utils._contract.templates import ManifestObject
 from ....module_utils._contract.wire import Json
 from ....module_utils._operations.operation import Operation

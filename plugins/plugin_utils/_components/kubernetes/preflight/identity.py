@@ -9,7 +9,7 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from .....module_utils._components.kubernetes.fitness_facts import Address
+from .....module_utils._components.kubernetes.addresses import Address
 from .....module_utils._components.kubernetes.marks import HOST_ANNOTATION
 from .....module_utils._contract.ledger import FORMING
 from .....module_utils._contract.nodes import CONTROL_PLANE, CONTROL_PLANE_LABEL

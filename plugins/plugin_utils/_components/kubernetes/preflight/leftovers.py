@@ -6,12 +6,8 @@ import ipaddress
 from collections.abc import Iterator
 
 from .....module_utils._components.kubernetes.authority import CA_CERTIFICATE
-from .....module_utils._components.kubernetes.fitness_facts import (
-    API_SERVER_CERTIFICATE,
-    CNI_CONFIGS,
-    FitnessFacts,
-    Newcomer,
-)
+from .....module_utils._components.kubernetes.fitness_facts import API_SERVER_CERTIFICATE, CNI_CONFIGS, FitnessFacts
+from .....module_utils._components.kubernetes.newcomer import Newcomer
 from .....module_utils._components.kubernetes.pod_range import BRIDGE, BRIDGED_NETWORKS
 from .....module_utils._contract.ledger import FORMING
 from .....module_utils._contract.nodes import ADMIN_KUBECONFIG, CONTROL_PLANE

@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 
 from .....module_utils._components.kubernetes.authority import CA_CERTIFICATE
+from .....module_utils._components.kubernetes.disks import Disk
 from .....module_utils._components.kubernetes.fitness_facts import (
     API_SERVER_CERTIFICATE,
     FACTS,
     KUBELET_FOLDER,
-    Disk,
     FitnessFacts,
-    FitnessQuestion,
     Member,
-    Newcomer,
 )
+from .....module_utils._components.kubernetes.newcomer import FitnessQuestion, Newcomer
 from .....module_utils._contract.nodes import ADMIN_KUBECONFIG
 from ...._plan.goal import Goal, Host
 from ..network import named_endpoint

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .....module_utils._components.kubernetes.fitness_facts import API_SERVER_CERTIFICATE, Disk
+from .....module_utils._components.kubernetes.disks import Disk
+from .....module_utils._components.kubernetes.fitness_facts import API_SERVER_CERTIFICATE
 from .....module_utils._contract.nodes import CONTROL_PLANE
 from .....module_utils._contract.times import duration, timestamp
 from ...._plan.findings import Unfit
