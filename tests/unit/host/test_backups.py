@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from plugins.module_utils._calls.evidence import gather_evidence
-from plugins.module_utils._components.kubernetes import backups
+from plugins.module_utils._components.kubernetes import backups, recovery
 from plugins.module_utils._components.kubernetes.backup_archive import verify_archive
 from plugins.module_utils._components.kubernetes.backups import BackUpBeforeUpgrade, BackUpForController
 from plugins.module_utils._components.kubernetes.notes import UPGRADE_NOTE
@@ -116,10 +116,23 @@ def test_a_backup_of_format_1_stays_readable():
     assert (index["formatVersion"], index["environment"], len(index["members"])) == (1, "demo", 9)
 
 
-def test_a_restore_sets_aside_what_is_left_and_brings_back_keys_data_and_missing_files(host, plane, tmp_path):
+def test_a_restore_gives_up_on_a_process_that_cannot_be_killed(host, plane, monkeypatch):
+    host.write("/var/lib/etcd/member/snap/db", "in use")
+    monkeypatch.setattr(recovery, "is_running", lambda system, pod: pod == "etcd")
+    with pytest.raises(ProvisionError, match="etcd could not be stopped"):
+        host.apply(SetControlPlaneAside("/var/lib/etcd"))
+    assert host.read("/var/lib/etcd/member/snap/db") == "in use"
+
+
+@pytest.mark.parametrize("keys_are_linked", [False, True])
+def test_a_restore_sets_aside_what_is_left_and_brings_back_keys_data_and_missing_files(
+    host, plane, tmp_path, keys_are_linked
+):
     host.write("/var/lib/etcd/member/snap/db", "survivor")
     host.write("/srv/present", "the host's own")
-    host.write("/srv/keys", "rotated")
+    keys = host.write("/srv/keys", "rotated")
+    if keys_are_linked:
+        keys.symlink_to(keys.rename(keys.with_name("keys-2")))
     host.apply(SetControlPlaneAside("/var/lib/etcd"))
     (aside,) = host.path("/var/lib").glob("etcd-set-aside-*")
     assert (aside / "member/snap/db").read_text() == "survivor" and (aside / "kubernetes/admin.conf").exists()

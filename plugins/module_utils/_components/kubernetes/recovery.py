@@ -37,6 +37,7 @@ from .torn_files import KUBERNETES_FOLDER
 BACKUP = "backup"  # the label of the archive among an operation's files
 RESTORE_POD = "gpudeck-etcd-restore"
 RESTORE_SECONDS = 900  # with the pull of etcd's image
+STOP_ATTEMPTS = 3  # the runtime may still be starting a pod that the kubelet has asked for
 OLDEST_TOOL = "3.5.10-0"  # the first image of etcd that can raise the revision
 # All control planes share these. Those of the next list name one host, so kubeadm makes them anew.
 SHARED_KEYS = (*AUTHORITIES, *(file.replace(".crt", ".key") for file in AUTHORITIES), f"{PKI}/sa.key", f"{PKI}/sa.pub")
@@ -67,8 +68,7 @@ class SetControlPlaneAside(NothingToTry):
         for pod in (*STATIC_PODS, RESTORE_POD):
             machine.path(manifest_of(pod)).unlink(missing_ok=True)
         machine.output("systemctl", "stop", KUBELET)  # or it might start a pod once more
-        while any(is_running(machine, pod) for pod in STATIC_PODS):
-            stop_pods(machine, *STATIC_PODS)
+        _end_static_pods(machine)
         if data.exists():
             shutil.move(data, aside / "member")
             machine.flush()
@@ -136,7 +136,7 @@ class RestoreControlPlane(FileOperation):
     def _replace_keys(self, machine: Machine, path: Path, keys: bytes) -> None:
         """Only the backup's keys are sure to open its Secrets. The host's may open the data that was set aside."""
         if path.read_bytes() != keys:
-            copy_atomically(path, kept := path.with_name(f"{path.name}.before-{self.token}"))
+            copy_atomically(path.resolve(), kept := path.with_name(f"{path.name}.before-{self.token}"))
             write_atomically(path.resolve(), keys)
             machine.warnings.append(f"{path} now has the backup's keys. The host's own are in {kept}.")
 
@@ -216,6 +216,18 @@ class RejoinRestoredCluster(NothingToTry):
         retry(lambda: as_node(machine).run("get", "--raw", "/readyz"), 600, "The restored API did not answer")
         restart_kubelet(machine)
         AwaitHeartbeat().apply(machine)
+
+
+def _end_static_pods(system: System) -> None:
+    """End the control plane's processes. Raise if one cannot be killed, as when it waits for a failed disk."""
+    for _ in range(STOP_ATTEMPTS):
+        stop_pods(system, *STATIC_PODS)
+        if not (running := [pod for pod in STATIC_PODS if is_running(system, pod)]):
+            return
+    raise ProvisionError(
+        f"{', '.join(running)} could not be stopped, so etcd's data was not touched. "
+        "Look for disk errors in `dmesg`, reboot the host, and run `restore` again."
+    )
 
 
 def _is_to_fill_in(system: System, file: str) -> bool:
