@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from plugins.module_utils._components.kubernetes import settings as node_settings
 from plugins.module_utils._components.kubernetes import shared_settings
 from plugins.module_utils._components.kubernetes.certificates import alternative_names
 from plugins.module_utils._components.kubernetes.kubeadm import UpgradeNode
@@ -75,6 +76,23 @@ def test_all_of_a_nodes_settings_are_put_back_if_one_program_does_not_return(hos
         host.apply(operation)
     assert words in str(failure.value)
     assert (settings(), host.ledger.notes) == (before, {})
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"user": "hunter", BAD: "hunter-two"},
+        [{"name": BAD, "value": "hunter-two"}, {"name": BAD, "value": "another"}],
+    ],
+)
+def test_a_value_is_hidden_whole_if_it_holds_another_or_its_argument_is_repeated(host, plane, monkeypatch, arguments):
+    def reject(*_):
+        raise ProvisionError("rejected hunter-two.")
+
+    monkeypatch.setattr(node_settings, "changed_files", lambda *_: {})
+    monkeypatch.setattr(node_settings, "await_control_plane", reject)
+    with pytest.raises(ProvisionError, match=r"rejected \*{8}\."):
+        host.apply(application(apiServer=arguments))
 
 
 def test_settings_that_a_power_cut_has_left_unproven_are_put_back_by_the_next_run(host, plane):

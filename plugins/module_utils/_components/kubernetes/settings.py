@@ -73,7 +73,7 @@ class ApplySettings(Operation):
             await_control_plane(machine)
         except ProvisionError as error:
             afterwards = self._put_back(machine)
-            raise ProvisionError(self._without_values(f"{error}\n{afterwards}")) from None
+            raise ProvisionError(_hide_arguments(f"{error}\n{afterwards}", self.documents[1])) from None
         _forget_earlier_settings(machine)
         NoteSettings(self.digests).apply(machine)
 
@@ -100,20 +100,6 @@ class ApplySettings(Operation):
         except ProvisionError as error:
             return f"The earlier settings were put back, and the node does not work with them either: {error}"
         return "The earlier settings were put back, and the node works with them."
-
-    def _without_values(self, message: str) -> str:
-        """A program may quote an argument that it rejects, and `kubeAdmPatches` are never shown."""
-        cluster = self.documents[1]
-        sections = [cluster.get(name) or {} for name in ("apiServer", "controllerManager", "scheduler")]
-        for section in (*sections, (cluster.get("etcd") or {}).get("local") or {}):
-            arguments = section.get("extraArgs") or {}
-            named = (
-                arguments if isinstance(arguments, dict) else {each["name"]: each.get("value") for each in arguments}
-            )
-            for name, value in named.items():
-                if name != "feature-gates" and isinstance(value, str) and len(value) >= SHORTEST_HIDDEN:
-                    message = message.replace(value, "********")
-        return message
 
 
 @dataclass(frozen=True)
@@ -175,6 +161,25 @@ def _restart_with(machine: Machine, program: str, files: dict[str, bytes], *, re
         stop_pods(machine, program)
     restart.wait()
     machine.changes.append(f"restarted {program}")
+
+
+def _hide_arguments(message: str, cluster: Json) -> str:
+    """Mask the values of a ClusterConfiguration's `extraArgs`. A program may quote an argument that it rejects."""
+    sections = [cluster.get(name) or {} for name in ("apiServer", "controllerManager", "scheduler")]
+    values = []
+    for section in (*sections, (cluster.get("etcd") or {}).get("local") or {}):
+        arguments = section.get("extraArgs") or {}
+        # kubeadm's v1beta3 has a mapping. Later formats have a list, in which a name may come more than once.
+        named = (
+            arguments.items()
+            if isinstance(arguments, dict)
+            else [(each["name"], each.get("value")) for each in arguments]
+        )
+        values += [value for name, value in named if name != "feature-gates" and isinstance(value, str)]
+    for value in sorted(values, key=len, reverse=True):  # a short value may be a part of a longer one
+        if len(value) >= SHORTEST_HIDDEN:
+            message = message.replace(value, "********")
+    return message
 
 
 def _earlier(machine: Machine, file: str) -> Path:
