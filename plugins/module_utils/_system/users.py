@@ -17,7 +17,10 @@ def login_user() -> pwd.struct_passwd:
 @contextlib.contextmanager
 def acting_as(user: pwd.struct_passwd) -> Iterator[None]:
     """Have only a user's rights for a while, since root must not follow links that a user has put in their home."""
-    uid, gid = os.geteuid(), os.getegid()
+    uid, gid, groups = os.geteuid(), os.getegid(), os.getgroups()
+    changes_groups = uid == 0 and user.pw_uid != 0
+    if changes_groups:  # root's own groups would otherwise still grant their rights
+        os.setgroups(os.getgrouplist(user.pw_name, user.pw_gid))
     os.setegid(user.pw_gid)
     os.seteuid(user.pw_uid)
     try:
@@ -25,3 +28,5 @@ def acting_as(user: pwd.struct_passwd) -> Iterator[None]:
     finally:
         os.seteuid(uid)
         os.setegid(gid)
+        if changes_groups:
+            os.setgroups(groups)

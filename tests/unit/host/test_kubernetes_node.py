@@ -12,6 +12,7 @@ from plugins.module_utils._components.kubernetes.kubeconfig import HandOverKubec
 from plugins.module_utils._components.kubernetes.leaving import ForgetNode, LeaveCluster, Vacate
 from plugins.module_utils._contract.errors import ProvisionError
 from plugins.module_utils._contract.ledger import FORMING
+from plugins.module_utils._system.users import acting_as
 from tests.support.fake_cluster import (
     AUTHORITY,
     KUBECONFIG,
@@ -185,6 +186,7 @@ def test_root_has_only_the_users_rights_while_it_writes_or_removes_their_kubecon
     own = os.geteuid()
     ann = pwd.struct_passwd(("ann", "x", own + 1, os.getegid(), "", "/home/ann", "/bin/sh"))
     monkeypatch.setattr(pwd, "getpwnam", lambda name: ann)
+    monkeypatch.setattr(os, "setgroups", lambda groups: None)
     switches = []  # each user that was taken on, and whether the file was there at that moment
     monkeypatch.setattr(os, "seteuid", lambda uid: switches.append((uid, plane.path(USUAL).exists())))
     plane.apply(LOGIN)
@@ -192,6 +194,19 @@ def test_root_has_only_the_users_rights_while_it_writes_or_removes_their_kubecon
     switches.clear()
     plane.apply(LeaveCluster(etcd_stays=False))
     assert switches == [(ann.pw_uid, True), (own, False)]
+
+
+def test_root_gives_up_its_groups_too_while_it_acts_as_a_user(monkeypatch):
+    ann, groups = pwd.struct_passwd(("ann", "x", 1000, 1000, "", "/home/ann", "/bin/sh")), [[0]]
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setattr(os, "seteuid", lambda uid: None)
+    monkeypatch.setattr(os, "setegid", lambda gid: None)
+    monkeypatch.setattr(os, "getgroups", lambda: groups[-1])
+    monkeypatch.setattr(os, "setgroups", groups.append)
+    monkeypatch.setattr(os, "getgrouplist", lambda name, gid: [gid, 27])
+    with acting_as(ann):
+        assert os.getgroups() == [1000, 27]
+    assert os.getgroups() == [0]
 
 
 def test_a_host_without_the_kubeconfig_cannot_hand_it_over(host):
