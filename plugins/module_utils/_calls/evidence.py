@@ -1,9 +1,10 @@
-"""Gathering a host's logs for a ticket. It reads no key, no kubeconfig, no script and no collected file."""
+"""Gathering a host's logs for a support ticket. It reads no key, no kubeconfig, no script and no collected file."""
 
 from __future__ import annotations
 
 import gzip
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -33,30 +34,30 @@ def gather_evidence(request: EvidenceRequest, system: System | None = None) -> E
     """Answer `GATHER_EVIDENCE`. What cannot be had is named, and the rest is gathered all the same."""
     host, evidence = system or System(), Evidence(files={}, missing={})
 
-    def add(name: str, read: Callable[..., str], *arguments: object, most: int = FILE_BYTES) -> None:
+    def add(name: str, read: Callable[[], str], most: int = FILE_BYTES) -> None:
         try:
-            evidence["files"][name] = _end_of(read(*arguments), most)
+            evidence["files"][name] = _end_of(read(), most)
         except (ProvisionError, OSError, EOFError) as error:
             evidence["missing"][name] = str(error)
 
     for service in request["services"]:
-        add(name := f"journals/{service}.log", _journal, host, f"--unit={service}")
+        add(name := f"journals/{service}.log", partial(_journal, host, f"--unit={service}"))
         if evidence["files"].get(name) == "":  # the host has no such service
             del evidence["files"][name]
-    add("kernel.log", _kernel_log, host)
+    add("kernel.log", partial(_kernel_log, host))
     layout = Layout(request["stateDir"])
     logs = [log for log in map(layout.log, request["templates"]) if log.exists()]
     for log in logs:
-        add(f"templates/{log.name}", _template_log, log, TEMPLATE_LOG_BYTES // len(logs))
+        add(f"templates/{log.name}", partial(_template_log, log, TEMPLATE_LOG_BYTES // len(logs)))
     for name, words in OF_THE_CLUSTER.items() if request["ofCluster"] else ():
-        add(f"cluster/{name}", as_admin(host).run, "get", *words, "--output=wide")
+        add(f"cluster/{name}", partial(as_admin(host).run, "get", *words, "--output=wide"))
     if has_gpu(host):
-        add("nvidia-bug-report.log", _bug_report, host, most=BUG_REPORT_BYTES)
+        add("nvidia-bug-report.log", partial(_bug_report, host), most=BUG_REPORT_BYTES)
     return evidence
 
 
 def _end_of(text: str, most: int) -> str:
-    """Cut at a line's end, since a mask would miss half a secret."""
+    """The end of a text, cut between two lines so that no secret is cut in half and escapes masking."""
     return text if len(text) <= most else "(The beginning is left out.)\n" + text[-most:].partition("\n")[2]
 
 
@@ -66,7 +67,7 @@ def _journal(system: System, which: str) -> str:
 
 
 def _kernel_log(system: System) -> str:
-    """The journal also has earlier boots, in which a GPU may have failed."""
+    """The kernel's log. The journal is preferred, since it has earlier boots, in which a GPU may have failed."""
     if system.has_program("journalctl") and (journal := _journal(system, "_TRANSPORT=kernel")):
         return journal
     return system.run("dmesg", timeout=COMMAND_SECONDS)
@@ -77,7 +78,7 @@ def _template_log(log: Path, most: int) -> str:
 
 
 def _bug_report(system: System) -> str:
-    """NVIDIA's script compresses its report. It is unpacked here, so that it can be masked."""
+    """Run NVIDIA's script, and return its report unpacked, so that it can be masked."""
     with tempfile.TemporaryDirectory(prefix="gpudeck-") as folder:
         report = Path(folder) / "nvidia-bug-report.log"
         system.run("nvidia-bug-report.sh", "--output-file", str(report), timeout=BUG_REPORT_SECONDS)

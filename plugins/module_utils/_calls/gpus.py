@@ -87,7 +87,7 @@ class _NvidiaSmi:
         self.error = ""  # of the last call
 
     def ask(self, *arguments: str) -> str:
-        """What it prints. It may describe some GPUs and fail for others."""
+        """Run nvidia-smi, and return its output even if it fails. It may describe some GPUs and fail for others."""
         if self.hung:
             return ""
         done = self._system.execute(*self._program, *arguments, timeout=self._timeout)
@@ -193,7 +193,7 @@ def _read_xids(system: System) -> list[XidError] | None:
 
 
 def _runs_fabric_manager(system: System) -> bool:
-    """Look for its process, since under the GPU Operator it is no service."""
+    """Whether Fabric Manager runs. This looks for its process, since under the GPU Operator it is no service."""
     for name in system.path("/proc").glob("[0-9]*/comm"):
         with contextlib.suppress(OSError):  # the process has ended
             if name.read_bytes().startswith(b"nv-fabricmanage"):  # the kernel keeps 15 characters

@@ -39,7 +39,7 @@ def probe(request: ProbeRequest) -> Facts:
 
 
 def read_components(system: System, ledger: Ledger, questions: dict[str, Any], package_names: list[str]) -> Facts:
-    """Hold the ledger against the host, and let each component that has a question read its own facts."""
+    """Compare the ledger with the host, and let each component that has a question read its own facts."""
     from .all_facts import FACT_READERS  # here, as a host would otherwise compile all their code for templates alone
 
     with ThreadPoolExecutor() as pool:

@@ -1,4 +1,4 @@
-"""The calls that bring a backup, or what a ticket needs, from a host to the controller."""
+"""The calls that bring a backup, or the logs for a support ticket, from a host to the controller."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Parcel(TypedDict):
 
 
 OUTBOX = "outbox"
-PARCEL: Key[Parcel] = Key("parcel")  # with which a step tells of one
+PARCEL: Key[Parcel] = Key("parcel")  # under which a step names the parcel that it has made
 
 
 class ParcelRequest(TypedDict):
@@ -34,7 +34,7 @@ class ParcelPartRequest(ParcelRequest):
 
 
 class EvidenceRequest(TypedDict):
-    """What to gather on a host for a ticket, besides what every host has."""
+    """What to gather on a host for a support ticket, besides what every host has."""
 
     stateDir: str | None
     services: list[str]  # whose journals are wanted

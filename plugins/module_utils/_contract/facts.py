@@ -86,7 +86,7 @@ class Facts(TypedDict, total=False):
     altered: list[str]  # the components with a file that is no longer as we wrote it
     downloads: dict[str, str]  # the version of each release or build that is in place
     packages: dict[str, str]  # the version of each installed package that was asked about
-    packageState: PackageFacts  # a made-up host has neither this nor the next
+    packageState: PackageFacts  # this and the next are absent from facts that the controller makes up
     packageComplaint: str | None  # why the package manager would refuse any installation
     byComponent: dict[str, Any]  # each component's own facts; read them with its `FactReader`
 

@@ -22,7 +22,9 @@ CORDONED: Key[bool] = Key("cordoned")  # we have cordoned the node, and have to 
 DRAINED_FOR: Key[str] = shaped_note("drained for", str)  # the template until whose success that cordon stays
 UNVERIFIED: Key[bool] = Key("unverified")  # the node has begun its batch of a rollout, and not passed the verification
 FORMING: Key[Literal["init", "join"]] = Key("forming")  # the host is on its way into a cluster
-REMOVING: Key[bool] = Key("removing")  # `reset` has begun to remove things, and services have yet to hear of it
+REMOVING: Key[bool] = Key(
+    "removing"
+)  # `reset` has begun to remove things, and has yet to reload and restart the services
 # In both of these, each package names its component.
 UNFINISHED_PACKAGES: Key[dict[str, str]] = shaped_note("unfinished packages", MapOf(str))  # being put in or taken out
 PACKAGES_IN_STEP: Key[dict[str, str]] = shaped_note("packages in step", MapOf(str))  # which must share one version

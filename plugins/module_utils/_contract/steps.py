@@ -78,7 +78,7 @@ class Diff(TypedDict):
 
 
 class RebootRequest(TypedDict):
-    """An operation's word that the step can go on only after a reboot."""
+    """An operation's request for a reboot, after which the step goes on."""
 
     purpose: str  # completes "rebooting ..."
     boot: str  # the id of the boot that has to end

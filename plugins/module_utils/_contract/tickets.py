@@ -13,7 +13,7 @@ from .wire import Call
 
 
 class Ticket(TypedDict):
-    """A run's word that it is about to give a template to a host, as the job with this id."""
+    """A run's announcement that it is about to run a template on a host, as the job with this id."""
 
     template: str
     host: str

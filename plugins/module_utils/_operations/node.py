@@ -33,7 +33,7 @@ def own_node(system: System) -> Json:
 
 @dataclass(frozen=True)
 class TellIfJoined(NothingToTry):
-    """Tell the controller whether this host is a node, and one without a pod network. It is for unplanned work."""
+    """Tell the controller whether this host is a node, and whether it lacks a pod network, where no plan says so."""
 
     def apply(self, machine: Machine) -> None:
         joined, complaints = has_joined(machine, machine.ledger), []
@@ -106,7 +106,7 @@ class ReturnToService(NothingToTry):
         _uncordon(machine)
 
     def wait(self, machine: Machine) -> None:
-        """Only wait for the node."""
+        """Wait until the node is back, and leave its cordon as it is."""
         version = upstream_version(machine.run("kubelet", "--version"))
         restarts: list[int] = []
 

@@ -17,7 +17,7 @@ def are_in_place(chosen: dict[str, str | None], installed: dict[str, str]) -> bo
 def install_despite_others(
     machine: Machine, manager: PackageManager, chosen: dict[str, str | None], arrivals: list[str]
 ) -> None:
-    """Install packages. apt also sets up any that somebody else has left unfinished, whose failure is not ours."""
+    """Install packages, and only warn if apt fails on one that somebody else has left unfinished."""
     try:
         manager.install(chosen)
     except ProvisionError:

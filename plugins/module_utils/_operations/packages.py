@@ -139,7 +139,7 @@ class InstallPackages(FileOperation):
         return unfinished if set(unfinished) & set(self.every_name()) else []
 
     def _strays(self, machine: Machine, installed: dict[str, str]) -> list[str]:
-        """Where the named packages are as they should be: those that came in their version, and no longer have it."""
+        """The dependencies that came in the held version and have lost it. There are none until `is_met` holds."""
         if not (self.hold and self.is_met(installed)):
             return []
         return records.out_of_step(machine, installed, str(self._present_versions(installed)[0]))
@@ -240,7 +240,7 @@ class InstallPackages(FileOperation):
     def _record(
         self, machine: Machine, chosen: dict[str, str | None], arrivals: list[str], before: dict[str, PackageStatus]
     ) -> dict[str, str]:
-        """Once the package manager has ended, well or not, hold what it left and enter that. Return all versions."""
+        """Hold the packages and update the ledger, whether the installation worked or not. Return all versions."""
         after = read_packages(machine)
         installed = configured_versions(after)
         if self.removable:

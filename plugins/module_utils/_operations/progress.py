@@ -17,7 +17,7 @@ SAME_WORK_SECONDS = 3600  # a component may take several steps, each with its `B
 
 
 def count_changes(machine: Machine) -> None:
-    """Let a component's present work take the place of its last in the timings, once it has changed something."""
+    """Forget the times of a component's last work, once its present work has changed something."""
     if machine.changes or machine.reboot:
         timing = machine.ledger.timings.get(machine.component, {})
         timing.pop("earlierStartedAt", None)

@@ -20,7 +20,7 @@ class RaiseSysctls(Operation):
 
     def apply(self, machine: Machine) -> None:
         self._write_boot_files(machine)
-        # modprobe fails for a module that is built in, so its word counts only if a setting turns out to be missing.
+        # modprobe fails for a module that is built in, so its error is shown only if a setting turns out to be missing.
         loading = machine.execute("modprobe", "-a", *self.modules)
         for key, value in self.sysctls.items():
             path = machine.path("/proc/sys").joinpath(*key.split("."))

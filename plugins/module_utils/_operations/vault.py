@@ -16,7 +16,7 @@ NOT_OFFERED = "Unable to find a match"  # in dnf's words
 
 @dataclass(frozen=True)
 class InstallKernelPackages(InstallPackages):
-    """Install packages, with the vault if the host's repositories lack one. The vault has no current release."""
+    """Install packages, and add the distribution's archive, its vault, only if the host's repositories lack one."""
 
     vault: dict[SourceLabel, PackageSource] = field(default_factory=dict)
 

@@ -149,7 +149,7 @@ class Apt(PackageManager):
 
     @staticmethod
     def remove_unneeded(system: System, held: list[str], ours: Mapping[str, PackageStatus]) -> list[str]:
-        """Use dpkg alone: apt does nothing while any package is damaged, and would set up those of others first."""
+        """Remove packages with dpkg alone, since apt refuses while one is damaged, and sets up other people's first."""
         if held:
             system.run("apt-mark", *WITHOUT_SOURCES, "unhold", *held)
         # A hold that is not ours says that somebody wants the package.

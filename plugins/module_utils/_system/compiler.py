@@ -13,8 +13,8 @@ from .system import System
 
 def kernel_compiler(system: System) -> str:
     """The gcc that built the running kernel, by the name that both its package and its program have."""
-    config = system.path(f"/boot/config-{platform.release()}")
-    named = re.search(r'CONFIG_CC_VERSION_TEXT="\S*(gcc-\d+) ', config.read_text() if config.exists() else "")
+    config = system.text(f"/boot/config-{platform.release()}")
+    named = re.search(r'CONFIG_CC_VERSION_TEXT="\S*(gcc-\d+) ', config)
     return named[1] if named else "gcc"
 
 

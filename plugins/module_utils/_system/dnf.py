@@ -60,7 +60,7 @@ class Dnf(PackageManager):
         return self._system.run("dnf", "-y", "-q", *self._options, *arguments, env=self._env, timeout=3600)
 
     def resume(self, unfinished: list[str], abandoned: list[str]) -> None:
-        """An upgrade that was cut short leaves both versions in rpm's database. Remove the one that came first."""
+        """Remove the earlier version of each package of which an interrupted upgrade has left two in rpm's database."""
         if self._dry or not unfinished:
             return
         twice = self._dnf("--disablerepo=*", "repoquery", "--duplicates", "--queryformat=%{name}\\n").split()

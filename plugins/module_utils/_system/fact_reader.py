@@ -36,5 +36,5 @@ class FactReader(Generic[Question, Found]):
         return self.component in facts.get("byComponent", {})
 
     def put(self, facts: Facts, found: Found) -> None:
-        """Give facts that no host has sent their part for this component."""
+        """On the controller: set this component's part of facts that are made up, and come from no host."""
         facts["byComponent"][self.component] = found

@@ -115,10 +115,8 @@ class Machine(System):
         digest = hashlib.sha256(data).hexdigest()
         entry = self.owned["files"].get(str(path), {"component": self.component})
         if path.is_file() and file_digest(path) == digest:
-            entry["digest"], entry["stamp"] = (
-                digest,
-                stamp_of(path),
-            )  # a run that was cut short has not saved these
+            # A run that was cut short has not saved these.
+            entry["digest"], entry["stamp"] = digest, stamp_of(path)
             return
         self._add_diff(path, data, mode)
         was_put_back = "backup" in entry and not os.path.lexists(entry["backup"])  # by a run that was cut short

@@ -9,8 +9,7 @@ from .system import System
 
 def os_release(system: System) -> dict[str, str]:
     """The fields of /etc/os-release."""
-    release = system.path("/etc/os-release")
-    return dict(re.findall(r"""^(\w+)=["']?(.*?)["']?$""", release.read_text() if release.exists() else "", re.M))
+    return dict(re.findall(r"""^(\w+)=["']?(.*?)["']?$""", system.text("/etc/os-release"), re.M))
 
 
 def uses_apt(system: System) -> bool:

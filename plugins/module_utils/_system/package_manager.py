@@ -33,7 +33,7 @@ class PackageFamily(TypedDict):
     """Packages that must all have one version, although they reach the host as each other's dependencies."""
 
     patterns: list[str]
-    shunned: list[str]  # patterns of those that must go, and which apt would else try to move to that version too
+    shunned: list[str]  # patterns of those that must go, and which apt would otherwise try to move to that version too
     stream: str | None  # the dnf module stream that has them
 
 

@@ -16,18 +16,19 @@ DRIVERS = "/sys/bus/pci/drivers"  # each has a link for every device that is bou
 
 def nvidia_devices(system: System, classes: tuple[str, ...]) -> list[int]:
     """The device id of each of NVIDIA's devices in these PCI classes."""
-    return [int((device / "device").read_text(), 16) for device in _nvidia_folders(system, classes)]
+    return [int((device / "device").read_text(), 16) for device in nvidia_folders(system, classes)]
 
 
 def pci_addresses(system: System, classes: tuple[str, ...]) -> list[str]:
     """The address of each of NVIDIA's devices in these PCI classes, less those that are for virtual machines."""
     drivers = system.path(DRIVERS)
     passed_on = {each.name for each in (*drivers.glob("*vfio?pci/*"), *drivers.glob("pci-stub/*"))}
-    whole = [each for each in _nvidia_folders(system, classes) if not (each / "physfn").exists()]  # no virtual function
+    whole = [each for each in nvidia_folders(system, classes) if not (each / "physfn").exists()]  # no virtual function
     return [each.name for each in whole if each.name not in passed_on]
 
 
-def _nvidia_folders(system: System, classes: tuple[str, ...]) -> list[Path]:
+def nvidia_folders(system: System, classes: tuple[str, ...]) -> list[Path]:
+    """The folder in /sys of each of NVIDIA's devices in these PCI classes."""
     return [
         vendor.parent
         for vendor in sorted(system.path(DEVICES).glob("*/vendor"))

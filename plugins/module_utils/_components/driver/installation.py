@@ -112,7 +112,7 @@ class RunInstaller(FileOperation):
         env = {"TMPDIR": str(machine.state_dir), "PATH": compiler_path(machine)}
         known = machine.execute("sh", installer, "--advanced-options", env=env).stdout
         arguments = [word for word in self.arguments if word not in NEWER_OPTIONS or word in known]
-        earlier, was_ours, earlier_log = installed_driver(machine), "driver" in owned, _installer_log(machine)
+        earlier, was_ours, earlier_log = installed_driver(machine), "driver" in owned, machine.text(INSTALLER_LOG)
         owned["driver"] = runfile["digest"]
         machine.set_note(RUNNING_INSTALLER, True)
         machine.save_ledger()
@@ -129,7 +129,7 @@ class RunInstaller(FileOperation):
             if not was_ours:  # or `reset` would uninstall somebody else's driver
                 del owned["driver"]
         # It prints only which step failed. The compiler's words are in its log.
-        log = _installer_log(machine)
+        log = machine.text(INSTALLER_LOG)
         errors = _compiler_errors(log) if log != earlier_log else []
         raise ProvisionError("\n".join([f"{headline}:", *errors, last_lines(done)]))
 
@@ -187,11 +187,6 @@ def _module_files(system: System) -> set[tuple[str, int]]:
     """The running kernel's nvidia modules, each with the time of its last change."""
     folder = system.path(f"/lib/modules/{platform.release()}")
     return {(str(path), path.stat().st_ctime_ns) for path in folder.rglob("nvidia*.ko*")}
-
-
-def _installer_log(system: System) -> str:
-    log = system.path(INSTALLER_LOG)
-    return log.read_text(errors="replace") if log.exists() else ""
 
 
 def _compiler_errors(log: str) -> list[str]:

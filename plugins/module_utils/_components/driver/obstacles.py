@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from ..._system.boot_folder import BootFolder, free_bytes, read_boot_folder
 from ..._system.os_facts import installed_packages
-from ..._system.pci import DEVICES, GPU_CLASSES, NVIDIA
+from ..._system.pci import GPU_CLASSES, nvidia_folders
 from ..._system.system import System
 
 UNINSTALLER = "/usr/bin/nvidia-uninstall"  # which only a runfile leaves
@@ -32,7 +32,7 @@ class Obstacles(TypedDict):
 
 
 def read_obstacles(system: System, module_under_secure_boot: str | None) -> Obstacles:
-    """Look for them all. The argument names the installed module, where it needs a signature."""
+    """Look for every obstacle. The second argument names the installed module, if that needs a signature."""
     module, usr = module_under_secure_boot, system.path("/usr")
     return {
         "runfile": system.path(UNINSTALLER).exists(),
@@ -46,16 +46,12 @@ def read_obstacles(system: System, module_under_secure_boot: str | None) -> Obst
 
 
 def _is_passed_through(system: System) -> bool:
-    drivers = [
-        vendor.with_name("driver").resolve().name
-        for vendor in system.path(DEVICES).glob("*/vendor")
-        if vendor.read_text().strip() == NVIDIA and vendor.with_name("class").read_text().startswith(GPU_CLASSES)
-    ]
+    drivers = [(gpu / "driver").resolve().name for gpu in nvidia_folders(system, GPU_CLASSES)]
     return bool(drivers) and all("vfio" in driver or driver == "pci-stub" for driver in drivers)
 
 
 def _blocking_file(system: System) -> str | None:
-    """A plain `blacklist nvidia` does not count: it only keeps the module from loading by itself."""
+    """The file that forbids loading the module. A plain `blacklist nvidia` only keeps it from loading by itself."""
     for file in sorted(system.path("/etc/modprobe.d").glob("*.conf")):
         if file.is_file() and BLOCKING_RULE.search(file.read_text(errors="replace")):
             return f"/etc/modprobe.d/{file.name}"

@@ -29,7 +29,7 @@ def has_lost_its_address(system: System) -> bool:
 
 
 def own_addresses(system: System) -> list[Address] | None:
-    """The host's addresses, but for those that count only on one link, of which every pod adds one."""
+    """The host's addresses, without IPv6's link-local ones, of which every pod adds one."""
     if not (listing := system.output("ip", "-json", "address")):
         return None
     return [

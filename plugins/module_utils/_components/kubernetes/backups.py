@@ -96,7 +96,7 @@ class BackUpForController(_BackUp):
 
 @dataclass(frozen=True)
 class BackUpBeforeUpgrade(_BackUp):
-    """Leave a backup on this host, and delete all but the newest. An upgrade that goes on has made its own already."""
+    """Leave a backup on this host, and delete all but the newest. An upgrade that is resumed makes no second one."""
 
     version: str  # that the upgrade goes to
 

@@ -152,7 +152,7 @@ def _our_services(system: System, ledger: Ledger) -> list[str]:
 
 
 def _login_kubeconfig_is_current(system: System, ledger: Ledger) -> bool:
-    """A file that the user has edited only has to lead to this cluster. Ours also follows a renewal of admin.conf."""
+    """Whether the login user's kubeconfig is a copy of admin.conf or, if they have edited it, leads to this cluster."""
     if not (written := ledger.owned["kubeconfigs"].get(login_user().pw_name)):
         return False
     try:
@@ -194,7 +194,7 @@ def _read_cluster(system: System) -> ClusterView:
 
 
 def _running_addons(live: LiveObjects) -> ClusterSettings:
-    """The settings that the cluster's own objects bear witness to."""
+    """Work out the cluster's settings from the objects that it has."""
     running: ClusterSettings = {"devicePlugin": _version_of(live.get(DEVICE_PLUGIN))}
     live.read(NETWORK_AGENTS.values())
     for network, sign in {"bridge": NETWORK_OBJECTS["bridge"][0], **NETWORK_AGENTS}.items():

@@ -62,7 +62,7 @@ class EndMaintenance(NothingToTry):
 
 
 def _drain_while_ready(kubectl: Kubectl, node: str) -> None:
-    """A host that has only just died is still called Ready, and its pods never end."""
+    """Evict a node's pods for as long as it is Ready. The pods of a host that has died would never end."""
     uids = {pod["uid"] for pod in movable(retry(lambda: running_pods(kubectl, node), 60, "The pods were not listed"))}
 
     def attempt() -> None:

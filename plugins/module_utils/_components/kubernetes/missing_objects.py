@@ -74,7 +74,7 @@ JOIN_SETTINGS = (KUBELET_SETTINGS, CLUSTER_INFO)  # what `RestoreJoinSettings` c
 
 
 def _create(machine: Machine, manifests: list[str], wanted: Sequence[ManifestObject]) -> None:
-    """kubectl refuses each object that exists and goes on with the rest. Its errors count only if one is left out."""
+    """Create the missing objects. kubectl fails for those that exist, so its errors count only if one stays missing."""
     kubectl = as_admin(machine)
 
     def absent() -> list[ManifestObject]:

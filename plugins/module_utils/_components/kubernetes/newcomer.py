@@ -81,7 +81,7 @@ def read_newcomer(system: System, question: FitnessQuestion) -> Newcomer:
 
 
 def _nameservers(system: System) -> list[str] | None:
-    """kubeadm passes over the stub of systemd-resolved, and gives the kubelet the servers behind it."""
+    """The name servers that pods would get. With systemd-resolved, kubeadm takes those behind its stub."""
     behind_stub = "/run/systemd/resolve/resolv.conf"
     uses_stub = system.path(behind_stub).exists() and system.is_active("systemd-resolved")
     file = behind_stub if uses_stub else "/etc/resolv.conf"
@@ -110,7 +110,7 @@ def _kubelet_overrides(system: System) -> list[str]:
 
 
 def _kubeconfig_obstacle(system: System) -> str | None:
-    """Judge by the files' modes, since the probe's threads cannot take on a user's rights."""
+    """Why the login user can get no kubeconfig. This goes by modes, as a thread cannot take on a user's rights."""
     user = login_user()
     folder = system.path(user.pw_dir) / ".kube"
     with contextlib.suppress(OSError):  # root may not be let into a home on another machine

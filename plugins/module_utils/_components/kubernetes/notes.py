@@ -19,7 +19,7 @@ class Upgrade(TypedDict):
 
 # It stays until the new kubelet is Ready.
 UPGRADE_NOTE: Key[Upgrade] = shaped_note("upgrading", Fields({"version": str, "first": bool, "applied": bool}))
-# Which has made a cluster of this one host.
+# The installer that has made a cluster of this one host.
 INSTALLER_NOTE: Key[Literal["kind", "microk8s"]] = shaped_note("installer", str)
 # The digest of the user's settings that each part of the node runs with. A node of an earlier release has none.
 SETTINGS_NOTE: Key[dict[str, str]] = shaped_note("settings", MapOf(str))

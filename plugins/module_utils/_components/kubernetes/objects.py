@@ -219,7 +219,7 @@ def is_pod_of(pod: Json, daemon_set: ManifestObject) -> bool:
 
 
 def _nodes_without_agent(live: LiveObjects, agent: ManifestObject) -> list[str]:
-    """The pods are listed only if one is not Ready, since a large cluster has megabytes of them."""
+    """The nodes whose network pod is not Ready. Pods are listed only if there is one, as the list can be large."""
     if not live.get(agent).get("status", {}).get("numberUnavailable"):
         return []
     pods = live.kubectl.get(f"/api/v1/namespaces/{agent['namespace']}/pods")["items"]

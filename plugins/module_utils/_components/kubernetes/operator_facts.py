@@ -18,6 +18,7 @@ from ..._system.fact_reader import FactReader
 from ..._system.kubectl import Kubectl, as_admin, has_joined, is_ready
 from ..._system.ledger import Ledger
 from ..._system.system import System
+from .stuck_pods import container_statuses
 
 RELEASE = NAMESPACE = "gpu-operator"
 VALUES_LABEL = "gpudeck-values"  # of the release: the digest of the values that we gave it
@@ -58,7 +59,7 @@ FACTS = FactReader("gpuOperator", read_operator)
 
 
 def policy_trouble(kubectl: Kubectl, only_on: Collection[str] | None = None) -> str | None:
-    """Why the ClusterPolicy is not ready. A node that is out of service, or none of `only_on`, is no news."""
+    """Why the ClusterPolicy is not ready. Pods count only on nodes in service, and among `only_on` if given."""
     groups = {group["name"] for group in kubectl.get("/apis")["groups"]}
     policies = kubectl.get("/apis/nvidia.com/v1/clusterpolicies")["items"] if "nvidia.com" in groups else []
     states = [policy.get("status", {}).get("state") for policy in policies]
@@ -89,8 +90,7 @@ def describe_pods(pods: Sequence[Json]) -> str:
     """The first few pods, each with what it waits for."""
     words = []
     for pod in pods[:5]:
-        containers = [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
-        reasons = (each["state"].get("waiting", {}).get("reason") for each in containers)
+        reasons = (each["state"].get("waiting", {}).get("reason") for each in container_statuses(pod))
         words.append(
             f"{pod['metadata']['name']} is not Ready ({next(filter(None, reasons), pod['status'].get('phase'))})"
         )

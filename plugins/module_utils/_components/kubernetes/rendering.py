@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from ..._contract.errors import ProvisionError
 from ..._contract.wire import Json
@@ -19,16 +20,27 @@ from .kubelet import KUBELET, with_pool_patch
 from .static_pods import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, manifest_of
 
 KUBELET_ARGUMENTS, CERTIFICATE_NAMES = "kubelet arguments", "certificate names"
-# The parts of a node's settings, in the order in which they change. Each has the program that reads it, the phase of
-# `kubeadm init` that writes it, and its files.
-PARTS: dict[str, tuple[str, str, list[str]]] = {
-    ETCD: (ETCD, "etcd local", [manifest_of(ETCD)]),
-    CERTIFICATE_NAMES: (API_SERVER, "certs apiserver", [f"{PKI}/apiserver.crt", f"{PKI}/apiserver.key"]),
-    API_SERVER: (API_SERVER, "control-plane apiserver", [manifest_of(API_SERVER)]),
-    CONTROLLER_MANAGER: (CONTROLLER_MANAGER, "control-plane controller-manager", [manifest_of(CONTROLLER_MANAGER)]),
-    SCHEDULER: (SCHEDULER, "control-plane scheduler", [manifest_of(SCHEDULER)]),
-    KUBELET: (KUBELET, "kubelet-start", [KUBELET_CONFIG]),
-    KUBELET_ARGUMENTS: (KUBELET, "kubelet-start", ["/var/lib/kubelet/kubeadm-flags.env"]),
+
+
+class PartFiles(NamedTuple):
+    """Where one part of a node's settings is kept."""
+
+    program: str  # that reads it
+    phase: str  # of `kubeadm init`, which writes it
+    files: list[str]
+
+
+# The parts of a node's settings, in the order in which they change.
+PARTS: dict[str, PartFiles] = {
+    ETCD: PartFiles(ETCD, "etcd local", [manifest_of(ETCD)]),
+    CERTIFICATE_NAMES: PartFiles(API_SERVER, "certs apiserver", [f"{PKI}/apiserver.crt", f"{PKI}/apiserver.key"]),
+    API_SERVER: PartFiles(API_SERVER, "control-plane apiserver", [manifest_of(API_SERVER)]),
+    CONTROLLER_MANAGER: PartFiles(
+        CONTROLLER_MANAGER, "control-plane controller-manager", [manifest_of(CONTROLLER_MANAGER)]
+    ),
+    SCHEDULER: PartFiles(SCHEDULER, "control-plane scheduler", [manifest_of(SCHEDULER)]),
+    KUBELET: PartFiles(KUBELET, "kubelet-start", [KUBELET_CONFIG]),
+    KUBELET_ARGUMENTS: PartFiles(KUBELET, "kubelet-start", ["/var/lib/kubelet/kubeadm-flags.env"]),
 }
 # A node's part in etcd's first start, which means nothing once it has its data.
 _FIRST_START = re.compile(rb"(?m)^ +- --initial-cluster(-state)?=.*\n")
@@ -57,7 +69,7 @@ def changed_files(
         file, content = next(iter(files.items()))  # a second one is only its key
         path = system.path(file)
         if not path.exists() or _meaning(part, path.read_bytes()) != _meaning(part, content):
-            changed.setdefault(PARTS[part][0], {}).update(files)
+            changed.setdefault(PARTS[part].program, {}).update(files)
     return changed
 
 

@@ -58,7 +58,7 @@ class RenewCertificates(Operation):
         machine.restarts.extend(self._pods())
 
     def _keep_or_put_back(self, machine: Machine) -> None:
-        """Copy the files aside. Those that a renewal was cut short in may be torn, and get their copies back."""
+        """Copy the files aside, or put the copies back where an interrupted renewal may have damaged them."""
         folder, rewriting = machine.state_dir / EARLIER_CERTIFICATES, machine.note(REWRITING_NOTE) or []
         folder.mkdir(mode=0o700, exist_ok=True)
         for file in self.files:

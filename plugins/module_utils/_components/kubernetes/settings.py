@@ -27,7 +27,7 @@ SHORTEST_HIDDEN = 6  # of the user's values in an error; a shorter one would be 
 
 @dataclass(frozen=True)
 class CheckSettings(Operation):
-    """Have this host's kubeadm check each of some configs."""
+    """Have this host's kubeadm validate each of these configs."""
 
     configs: list[list[Json]]
     version: str  # of the kubeadm that they are for

@@ -20,9 +20,8 @@ class SettingsFacts(TypedDict):
 
 def read_settings(system: System, ledger: Ledger, question: None) -> SettingsFacts:
     """Answer the probe."""
-    config = system.path(KUBELET_CONFIG)
     return {
-        "kubelet": config.read_text(errors="replace") if config.exists() else "",
+        "kubelet": system.text(KUBELET_CONFIG),
         "flags": {pod: flags_of(system, pod) for pod in STATIC_PODS},
     }
 

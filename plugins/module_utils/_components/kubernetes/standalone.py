@@ -91,7 +91,7 @@ class SetUpMicrok8s(Operation):
         raise Untried("microk8s", "it has no dry run")
 
     def _enable(self, machine: Machine, addon: list[str]) -> None:
-        """`microk8s enable` ends with status 0 even where the add-on's chart was not installed."""
+        """Enable an add-on, and look for its Deployment, since microk8s reports success even if the chart failed."""
         done = machine.execute(MICROK8S, "enable", *addon, env=self.proxy, timeout=1800)
         found = read_standalone(machine)
         if done.returncode or (found and MICROK8S_DEPLOYMENTS[addon[0]] not in found["serving"]):

@@ -10,21 +10,21 @@ from ..._contract.wire import Json
 from ..._system.kubectl import Kubectl
 
 CRASHES = 5  # a pod may crash a few times while what it needs is still starting
-CRASH_SECONDS = 45  # its count includes all earlier boots, so it gets the kubelet's first pauses after this one
+CRASH_SECONDS = 45  # a pod's count of crashes includes earlier boots, so it gets this long to start in this one
 _NO_SUCH_IMAGE = r"InvalidImageName|ErrImageNeverPull|(ErrImagePull|ImagePullBackOff).*(not found|manifest unknown)"
 
 
 def require_progress(kubectl: Kubectl, pods: list[Json]) -> None:
     """End the wait for one of these pods if every one of them lacks its image, or keeps crashing."""
     if pods and all(map(_is_stuck, pods)):
-        reason = why_not_ready(kubectl, pods[0])
-        raise Incurable(reason, grace=CRASH_SECONDS if "CrashLoopBackOff" in reason else 0)
+        is_crashing = any(map(_is_crashing, container_statuses(pods[0])))
+        raise Incurable(why_not_ready(kubectl, pods[0]), grace=CRASH_SECONDS if is_crashing else 0)
 
 
 def why_not_ready(kubectl: Kubectl, pod: Json) -> str:
     """What a pod's status and its latest warning say."""
     name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
-    reasons = [_waits_for(container) for container in _containers(pod)]
+    reasons = [_waits_for(container) for container in container_statuses(pod)]
     with contextlib.suppress(ProvisionError):  # a kubelet may not read events
         selector = f"type=Warning,involvedObject.name={name}"
         events = kubectl.get(f"/api/v1/namespaces/{namespace}/events?fieldSelector={selector}")["items"]
@@ -35,13 +35,18 @@ def why_not_ready(kubectl: Kubectl, pod: Json) -> str:
 
 def _is_stuck(pod: Json) -> bool:
     return any(
-        re.match(_NO_SUCH_IMAGE, reason := _waits_for(container))
-        or (reason.startswith("CrashLoopBackOff") and container["restartCount"] >= CRASHES)
-        for container in _containers(pod)
+        re.match(_NO_SUCH_IMAGE, _waits_for(container))
+        or (_is_crashing(container) and container["restartCount"] >= CRASHES)
+        for container in container_statuses(pod)
     )
 
 
-def _containers(pod: Json) -> list[Json]:
+def _is_crashing(container: Json) -> bool:
+    return _waits_for(container).startswith("CrashLoopBackOff")
+
+
+def container_statuses(pod: Json) -> list[Json]:
+    """The status of each of a pod's containers, beginning with the init containers."""
     return [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
 
 

@@ -1,6 +1,6 @@
 """The config that containerd's service runs on, as it tells a kubelet.
 
-`containerd config dump` shows only the files, and ctr cannot ask. So this makes one gRPC call, in the least of HTTP/2.
+`containerd config dump` shows only the files, and ctr cannot ask. So this makes one gRPC call, with a minimal HTTP/2.
 """
 
 from __future__ import annotations

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ipaddress
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..._contract.errors import ProvisionError
 from ..._system.commands import host_and_path
@@ -41,13 +41,19 @@ class RegistryConfig(TypedDict, total=False):
     Mirrors: list[str] | None
 
 
+class DockerRuntime(TypedDict, total=False):
+    """A runtime that `docker info` lists."""
+
+    path: str
+
+
 class DockerInfo(TypedDict, total=False):
     """The fields of `docker info` that we read."""
 
     ServerVersion: str
     CgroupDriver: str
     CgroupVersion: str
-    Runtimes: dict[str, dict[str, Any]]
+    Runtimes: dict[str, DockerRuntime]
     DefaultRuntime: str
     RegistryConfig: RegistryConfig
     CDISpecDirs: list[str] | None  # empty while CDI is off; None or absent before Docker 25

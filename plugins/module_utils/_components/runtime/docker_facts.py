@@ -44,7 +44,7 @@ class DockerReader(RuntimeReader):
         for component, settings in needs.items():
             ours = config.our_values(settings, in_file, running)
             keys = [key for key, value in ours.items() if in_file.get(key) != value]
-            if _basics_not_in_effect(settings, running) or _needs_no_asking(system, config, keys, in_file):
+            if _basics_not_in_effect(settings, running) or _is_restored_without_mend(system, config, keys, in_file):
                 unmet.append(component)
             else:
                 drift += [f"{config.file} lacks our {render_key(key)}" for key in keys]
@@ -134,7 +134,7 @@ def _basics_not_in_effect(settings: RuntimeSettings, running: DockerInfo) -> lis
     return missing
 
 
-def _needs_no_asking(system: System, config: DaemonConfig, keys: list[KeyPath], in_file: Values) -> bool:
-    """Whether the first release would have put one of these keys back too; see `RuntimeState.drift`."""
+def _is_restored_without_mend(system: System, config: DaemonConfig, keys: list[KeyPath], in_file: Values) -> bool:
+    """Whether one of these keys is put back without `gpudeck_mend`, as in the first release; see `RuntimeState`."""
     overlooked = {CGROUP_KEY, NVIDIA_PATH_KEY} if NVIDIA_PATH_KEY in in_file else {CGROUP_KEY}
     return config.file == system.path(USUAL_CONFIG) and bool(set(keys) - overlooked)

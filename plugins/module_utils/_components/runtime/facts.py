@@ -28,7 +28,7 @@ READERS: dict[RuntimeName, RuntimeReader] = {
 
 
 class RuntimeQuestion(TypedDict):
-    """Which runtime to read, and what to hold it against."""
+    """Which runtime to read, and what to compare it with."""
 
     name: RuntimeName | None  # None leaves it to the ledger, and then to what is installed
     needs: dict[str, RuntimeSettings]  # by component
@@ -108,7 +108,7 @@ def _add_programs(system: System, facts: RuntimeFacts, unit: Unit) -> None:
 
 
 def _add_obstacles(system: System, facts: RuntimeFacts, unit: Unit, needs: dict[str, RuntimeSettings]) -> None:
-    """A runtime that serves as it is wanted has read its config, so there only its unit is looked at."""
+    """Add what would make the runtime's setup fail. One that already works as wanted has only its unit checked."""
     reader = READERS[facts["name"]]
     is_well = facts["serving"] and not facts["unmet"] and not facts.get("drift")
     obstacles = {component: list(_obstacles_in_unit(system, unit)) for component in needs}

@@ -54,7 +54,7 @@ class RuntimeReader(Protocol):
 
     @abstractmethod
     def state(self, system: System, needs: Mapping[str, RuntimeSettings], version: str) -> RuntimeState:
-        """Hold the runtime against each component's settings and its program's `version`. Raise if it cannot tell."""
+        """Compare the runtime with each component's settings and its program's `version`. Raise if it cannot tell."""
 
     @abstractmethod
     def obstacles(self, system: System, settings: RuntimeSettings) -> Iterator[Obstacle]:
