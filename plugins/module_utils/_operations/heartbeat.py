@@ -37,7 +37,7 @@ class AwaitHeartbeat(NothingToTry):
                 raise Incurable("it is not running", grace=STOPPED_SECONDS)
             started = time.time() - time.monotonic() + int(service["ExecMainStartTimestampMonotonic"]) / 1e6
             if _last_heartbeat(machine) < max(since, started + STEADY_SECONDS):
-                raise ProvisionError("the API server has only an older one")
+                raise ProvisionError("the kubelet has not renewed its Lease at the API server since this wait began")
 
         try:
             retry(require_heartbeat, HEARTBEAT_SECONDS, "The kubelet sent no heartbeat")
@@ -53,7 +53,7 @@ class RequireServing(NothingToTry):
         AwaitHeartbeat().apply(machine)
         node = own_node(machine)
         if node["spec"].get("unschedulable") or is_held(node["spec"].get("taints", [])) or not is_ready(node):
-            raise ProvisionError("The node is out of service.")
+            raise ProvisionError("The node is out of service: it is cordoned, not Ready, or held by the gate.")
 
 
 def _service(system: System) -> dict[str, str]:

@@ -149,7 +149,10 @@ def _require_quorum_without_us(system: System) -> None:
     planes = as_admin(system).get(f"/api/v1/nodes?labelSelector={CONTROL_PLANE_LABEL}")["items"]
     others = [node for node in planes if is_ready(node) and node["metadata"]["name"] != node_name()]
     if len(planes) > 2 and len(others) <= len(planes) // 2:
-        raise ProvisionError(f"only {len(others)} of the other {len(planes) - 1} control planes are Ready")
+        raise ProvisionError(
+            f"only {len(others)} of the other {len(planes) - 1} control planes are Ready, "
+            "so etcd would lose its quorum. Bring the others back, and run again."
+        )
 
 
 def _warn_of_pods_that_stay(machine: Machine, pods: list[Json]) -> None:

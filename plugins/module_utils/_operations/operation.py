@@ -78,7 +78,7 @@ class FileOperation(Operation):
         """The path of one of `files`, checked once more now that it has arrived."""
         file = self.file(label)
         if file_digest(Path(file["path"])) != file["digest"]:
-            raise ProvisionError(f"{file['name']} was damaged on its way to the host.")
+            raise ProvisionError(f"{file['name']} was damaged on its way to the host. Run again to send it anew.")
         return Path(file["path"])
 
 

@@ -26,7 +26,10 @@ def install_despite_others(
         damaged = [name for name, status in packages.items() if status.is_damaged]
         if not (damaged and are_in_place({**dict.fromkeys(arrivals), **chosen}, installed)):
             raise
-        machine.warnings.append(f"apt could not set up {', '.join(damaged)}, which is none of our packages.")
+        machine.warnings.append(
+            f"apt could not set up {', '.join(damaged)}, which this run did not install. "
+            "Run `dpkg --configure -a` to see why."
+        )
 
 
 def install_again(machine: Machine, manager: PackageManager, earlier: dict[str, str]) -> None:

@@ -186,7 +186,10 @@ class InstallPackages(FileOperation):
                 chosen.update(companions)
                 removed = manager.removals(chosen)
             if others := [name for name in removed if not any(fnmatch.fnmatch(name, each) for each in self.replaces)]:
-                raise ProvisionError(f"{next(iter(chosen))} would remove {', '.join(others)}. Remove them yourself.")
+                raise ProvisionError(
+                    f"{next(iter(chosen))} would remove {', '.join(others)}, with which it conflicts. "
+                    "If you do not need those packages, remove them yourself and run again."
+                )
         except ProvisionError as error:
             manager.undo_show_family()
             raise type(error)(f"{error}\n{manager.trouble}".strip()) from None

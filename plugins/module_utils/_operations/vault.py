@@ -36,6 +36,6 @@ class InstallKernelPackages(InstallPackages):
                 attempt(replace(self, sources={**self.sources, **self.vault}))
             except ProvisionError as second:
                 raise ProvisionError(
-                    f"{error}\nThe vault of earlier releases did not help: {second}\n"
+                    f"{error}\nThe distribution's vault of earlier releases did not help: {second}\n"
                     "Upgrade the host and boot its newest kernel, or add a repository that has this kernel."
                 ) from None

@@ -31,7 +31,7 @@ class CopiedSources:
         copies = list(filter(Path.exists, self._origins))
         if malformed := [copy for copy in copies if str(copy) in complaint]:
             malformed[0].unlink()
-            return f"apt cannot read an entry of {self._origins[malformed[0]]}. It was passed over; mend or remove it."
+            return f"apt cannot read an entry of {self._origins[malformed[0]]}. It was skipped; fix or remove it."
         conflict = re.search(r"Conflicting values set for option (\S+) regarding source (\S+) ([^\s:]*)", complaint)
         if not conflict:
             return None
@@ -42,7 +42,7 @@ class CopiedSources:
             return None
         rivals[-1].unlink()
         first, last = self._origins[rivals[0]], self._origins[rivals[-1]]
-        return f"{first} and {last} disagree on {option} for {place}. The later entry was passed over; remove one."
+        return f"{first} and {last} disagree on {option} for {place}. The later entry was skipped; remove one."
 
 
 def _entries(path: Path) -> list[str]:

@@ -33,7 +33,7 @@ class JsonFile:
         return JsonFile(json.dumps(root, indent=2) + "\n" if root else "", self.name)
 
     def _refuse_constant(self, word: str) -> NoReturn:
-        raise ProvisionError(f"{self.name}: not valid JSON: {word} is no number")
+        raise ProvisionError(f"{self.name}: not valid JSON: {word} is not allowed")
 
 
 def _leaves(value: Any, key: KeyPath) -> dict[KeyPath, Any]:

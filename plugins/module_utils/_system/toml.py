@@ -140,7 +140,7 @@ class Toml:
                 table += (f"[{self._length_of(table) - 1}]",)
         table += (name,)
         if table in self._headers or self._origins.get(table) not in (None, "array" if is_array else "longer header"):
-            raise self._fault("this table stands twice")
+            raise self._fault("this table is defined twice")
         self._origins[table] = "array" if is_array else "header"
         if is_array:
             table += (f"[{self._length_of(table)}]",)
@@ -171,7 +171,7 @@ class Toml:
             for name, inner in value.items():
                 self._flatten((*key, name), inner)
         elif key in self.values:
-            raise self._fault("this key stands twice")
+            raise self._fault("this key is defined twice")
         else:
             self.values[key] = value
 
@@ -182,10 +182,10 @@ class Toml:
         self._match(self._space, "")
         for length in range(len(table) + 1, len(key)):
             if origins.get(key[:length]) not in (None, "dotted key", "longer header"):
-                raise self._fault("this key's table stands twice")
+                raise self._fault("this key's table is defined twice")
             origins[key[:length]] = "dotted key"
         if key in origins:
-            raise self._fault("this key stands twice")
+            raise self._fault("this key is defined twice")
         origins[key] = "value"
         return key
 

@@ -98,7 +98,7 @@ def test_the_default_account_is_waited_for(host):
         (ApplyManifests({}, "Calico", [POD]), "Calico was not accepted within 120 s"),
         (WithdrawObjects("it", [POD]), "was refused"),
         (RememberSettings({}), "record was not accepted"),
-        (AwaitServiceAccount(), "No default account appeared"),
+        (AwaitServiceAccount(), "The ServiceAccount `default` did not appear"),
         (MarkNodes({}), "The nodes were not labelled"),
         (ReleaseNodes([]), "The nodes were not released"),
     ],

@@ -166,7 +166,9 @@ def test_the_failure_of_somebody_elses_package_is_not_ours(host, apt, ours_too):
             host.apply(TOOL)
         assert UNFINISHED_PACKAGES.of(host.ledger.notes) == {"tool": "test"}
     else:
-        assert host.apply(TOOL).warnings == ["apt could not set up site-module, which is none of our packages."]
+        assert host.apply(TOOL).warnings == [
+            "apt could not set up site-module, which this run did not install. Run `dpkg --configure -a` to see why."
+        ]
         assert apt.held == {"tool", "tool-lib"}
     assert host.ledger.owned["packages"].keys() == WHOLE.keys()
 

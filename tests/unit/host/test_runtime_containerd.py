@@ -133,7 +133,7 @@ def test_a_service_that_never_answers_fails(host, containerd):
 def test_the_older_form_of_mirrors_is_refused_beside_ours(host, containerd, attempt):
     text = 'version = 3\n[plugins."io.containerd.cri.v1.images".registry.mirrors."docker.io"]\nendpoint = ["x"]\n'
     host.write(MAIN, text)
-    with pytest.raises(ProvisionError, match=r"cannot stand beside mirrors\.registry"):
+    with pytest.raises(ProvisionError, match=r"cannot be combined with the spec's mirrors\.registry"):
         attempt(host, registry=MIRROR)
     assert host.read(MAIN) == text
 

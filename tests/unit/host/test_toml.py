@@ -87,8 +87,8 @@ def test_random_edits_agree_with_pythons_own_parser():
     ("text", "fault"),
     [
         ('a = 1\nb = "open', "line 2: not valid TOML: expected a closed string"),
-        ("a = 1\n\na = 2", "line 3: not valid TOML: this key stands twice"),
-        ("[t]\n[t]", "line 2: not valid TOML: this table stands twice"),
+        ("a = 1\n\na = 2", "line 3: not valid TOML: this key is defined twice"),
+        ("[t]\n[t]", "line 2: not valid TOML: this table is defined twice"),
         ("a = secret", "line 1: not valid TOML: expected a value"),
         ("a: 1", "line 1: not valid TOML: expected ="),
         ("a = [1", "line 1: not valid TOML: expected , or ]"),

@@ -61,7 +61,8 @@ class VerifyDriver(NothingToTry):
         loaded = loaded_driver(machine)
         if loaded != installed_driver(machine):
             raise ProvisionError(
-                f"After a reboot the driver {' '.join(loaded or [])} is loaded, and not the installed one."
+                f"After a reboot the driver {' '.join(loaded or [])} is loaded, and not the installed one. "
+                "Look for another driver's module in the initramfs, and at `dkms status`."
             )
         listing = machine.run("nvidia-smi", "-L")
         if "GPU 0" not in listing:

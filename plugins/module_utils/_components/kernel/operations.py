@@ -66,7 +66,10 @@ class VerifyKernel(NothingToTry):
 
     def apply(self, machine: Machine) -> None:
         if platform.release() != self.version:
-            raise ProvisionError(f"The host came back with the kernel {platform.release()}, and not {self.version}.")
+            raise ProvisionError(
+                f"The host came back with the kernel {platform.release()}, and not {self.version}. "
+                "Check which kernel its boot loader starts by default."
+            )
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,10 @@ def _read_index(tar: tarfile.TarFile) -> BackupIndex:
         raise ValueError(fault)
     if index["formatVersion"] != FORMAT_VERSION:
         version = index["formatVersion"]
-        raise ProvisionError(f"The backup has the format {version}, which this release does not know. Upgrade it.")
+        raise ProvisionError(
+            f"The backup has the format {version}, which this release of gpudeck.provision does not know. "
+            "Upgrade the collection."
+        )
     if fault := misfit(index, _SHAPE):
         raise ValueError(fault)
     return index

@@ -118,4 +118,4 @@ class AwaitServiceAccount(NothingToTry):
 
     def apply(self, machine: Machine) -> None:
         account = "/api/v1/namespaces/default/serviceaccounts/default"
-        retry(lambda: as_admin(machine).get(account), 120, "No default account appeared")
+        retry(lambda: as_admin(machine).get(account), 120, "The ServiceAccount `default` did not appear")

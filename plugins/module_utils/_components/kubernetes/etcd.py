@@ -26,7 +26,7 @@ def save_snapshot(system: System, target: Path) -> None:
     """Write a snapshot, as `etcdctl snapshot save` would. etcd's own JSON gateway gives it, so no program is needed."""
     url = urlsplit((flag_of(system, ETCD, "advertise-client-urls") or "").split(",")[0])
     if not url.hostname:
-        raise ProvisionError("This control plane runs no etcd.")
+        raise ProvisionError("This control plane runs no etcd of its own, so there is none to take a snapshot of.")
     try:
         context = ssl.create_default_context(cafile=system.path(f"{PKI}/etcd/ca.crt"))
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which Python 3.13 sets, and older kubeadm's CAs fail

@@ -23,7 +23,7 @@ class FinishKubernetes(Finish):
         elif cluster := read_standalone(machine):
             version = cluster["version"]
         else:
-            raise ProvisionError("The cluster's API has stopped answering.")
+            raise ProvisionError(f"The API server of the {self.entry['name']} cluster has stopped answering.")
         return {"version": version, "cluster": cluster_identity(machine)}
 
     def found_beforehand(self, machine: Machine) -> ComponentEntry:

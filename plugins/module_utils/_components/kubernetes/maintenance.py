@@ -78,4 +78,4 @@ def _unmark(kubectl: Kubectl, node: str, mark: str) -> None:
 
 def _patch(kubectl: Kubectl, node: str, mark: str | None, spec: Json) -> None:
     patch = {"metadata": {"annotations": {MAINTENANCE_ANNOTATION: mark}}, "spec": spec}
-    retry(lambda: kubectl.patch_node(node, patch), 60, f"The node {node} was not marked")
+    retry(lambda: kubectl.patch_node(node, patch), 60, f"The maintenance mark of the node {node} was not changed")

@@ -147,7 +147,10 @@ class RenewKubeletClient(Operation):
 
     def apply(self, machine: Machine) -> None:
         if not self.kubeconfig:
-            raise ProvisionError(f"No certificate has been made for {node_name()} in this run.")
+            raise ProvisionError(
+                f"No certificate has been made for {node_name()} in this run. "
+                "A control plane has to sign it, so run again with one that works."
+            )
         machine.plan_restart(KUBELET)
         install_kubelet_client(machine, self.kubeconfig)
         machine.changes.append("renewed kubelet-client")

@@ -114,7 +114,9 @@ class UpdateDns(NothingToTry):
             kubectl.run("rollout", "status", *deployment, f"--timeout={RETURN_SECONDS}s", seconds=RETURN_SECONDS)
         except ProvisionError:
             kubectl.run("rollout", "undo", *deployment)
-            raise ProvisionError("CoreDNS did not start with its new settings. The earlier were put back.") from None
+            raise ProvisionError(
+                "CoreDNS did not start with its new settings. The earlier ones were put back."
+            ) from None
         machine.changes.append(f"restarted {DNS}")
 
 

@@ -37,7 +37,8 @@ class SetUpKind(Operation):
         if KIND_CLUSTER in machine.run("kind", "get", "clusters").split():
             if machine.note(INSTALLER_NOTE) != "kind":
                 raise ProvisionError(
-                    f"This host already has a kind cluster called {KIND_CLUSTER}, which is left alone."
+                    f"This host already has a kind cluster called {KIND_CLUSTER}, which is left alone because "
+                    f"gpudeck.provision did not make it. Remove it with `kind delete cluster --name {KIND_CLUSTER}`."
                 )
             _keep_kubeconfig(machine, machine.run("kind", "get", "kubeconfig", "--name", KIND_CLUSTER).encode())
             return
@@ -101,7 +102,10 @@ class SetUpMicrok8s(Operation):
     def _install(self, machine: Machine) -> None:
         channel, listed = f"{self.minor}/stable", machine.output("snap", "list", "microk8s")
         if listed and machine.note(INSTALLER_NOTE) != "microk8s":
-            raise ProvisionError("This host already has microk8s, which is left alone.")
+            raise ProvisionError(
+                "This host already has microk8s, which is left alone because gpudeck.provision did not install it. "
+                "To replace it, run `snap remove microk8s`."
+            )
         if not listed or channel not in listed:
             machine.set_note(INSTALLER_NOTE, "microk8s")
             verb = "refresh" if listed else "install"

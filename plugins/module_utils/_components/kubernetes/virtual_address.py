@@ -57,4 +57,7 @@ class SetUpVirtualAddress(Operation):
                 network = ipaddress.ip_network(f"{own['local']}/{own['prefixlen']}", strict=False)
                 if own["local"] != self.address and ipaddress.ip_address(self.address) in network:
                     return str(link["ifname"])
-        raise ProvisionError(f"The virtual address {self.address} is in none of this host's networks.")
+        raise ProvisionError(
+            f"The virtual address {self.address} is in none of this host's networks. "
+            "Choose a free address in the subnet that the control planes share."
+        )

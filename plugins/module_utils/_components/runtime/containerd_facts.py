@@ -22,7 +22,7 @@ from .settings import MIRRORED_REGISTRIES, RuntimeSettings
 
 CTR = ("ctr", "--connect-timeout", "2s")
 OLD_MIRRORS: Obstacle = {
-    "cause": "containerd's config has `registry.mirrors`, which cannot stand beside mirrors.registry.",
+    "cause": "containerd's config has `registry.mirrors`, which cannot be combined with the spec's mirrors.registry.",
     "remedy": "Move those entries to hosts.toml files, or leave mirrors.registry out.",
 }
 _ADDRESS_KEYS = (("grpc", "address"), ("plugins", "io.containerd.server.v1.grpc", "address"))
@@ -62,7 +62,10 @@ class ContainerdReader(RuntimeReader):
         addresses = [*flags.get("a", []), *flags.get("address", [])]
         for path, values in files.items():
             if path != main_file and not path.exists():
-                yield {"cause": f"containerd's config imports {path}, which is not there.", "remedy": "Take it out."}
+                yield {
+                    "cause": f"containerd's config imports {path}, which is not there.",
+                    "remedy": "Take it out of `imports`.",
+                }
             if settings.get("registry") and config.has_old_mirrors(values):
                 yield OLD_MIRRORS
             addresses += [str(values[key]) for key in _ADDRESS_KEYS if values.get(key)]

@@ -70,7 +70,10 @@ class DockerReader(RuntimeReader):
             if unit.is_masked:
                 yield masked_unit(unit.file)
         if config.file.suffix != ".json":
-            yield {"cause": f"Docker's unit names the config {config.file}.", "remedy": "Let its name end in .json."}
+            yield {
+                "cause": f"Docker's unit names the config {config.file}.",
+                "remedy": "Rename that file so that its name ends in .json.",
+            }
             return
         in_file = read_config(config.file).values
         config.our_values(settings, in_file, {})  # raises if a key that we add to has the wrong type
