@@ -23,17 +23,21 @@ remote "$control_plane" 'sudo kubeadm init --config kit/kubeadm.yaml --skip-toke
 lap "Form the cluster"
 
 kubectl apply -f kit/bridge-access.yaml -f kit/runtime-class.yaml
-remote "$control_plane" sudo systemctl enable --now gpudeck-bridge
 join=$(remote "$control_plane" kubeadm token create --ttl 30m --print-join-command)
-remote "$worker" "sudo $join && sudo systemctl enable --now gpudeck-bridge"
+remote "$worker" "sudo $join"
 kubectl delete secrets --namespace kube-system --field-selector type=bootstrap.kubernetes.io/token
-lap "Apply the network, and join the worker"
+lap "Join the worker"
 
 kubectl label nodes --all nvidia.com/holodeck.managed=true nvidia.com/holodeck.role=control-plane
 kubectl label node "$worker_name" --overwrite nvidia.com/holodeck.role=worker node-role.kubernetes.io/worker=
+# CoreDNS would lose 30 s if it got a network before kube-proxy has its rules.
+await_kube_proxy='until timeout 0.3 bash -c ": < /dev/tcp/10.96.0.1/443" 2>/dev/null; do sleep 0.05; done'
+for address in "$control_plane" "$worker"; do
+  remote "$address" "$await_kube_proxy && sudo systemctl enable --now gpudeck-bridge"
+done
 kubectl wait --for=create serviceaccount/default --timeout=120s
 kubectl wait --for=condition=Ready nodes --all --timeout=300s
-lap "Label the nodes, and wait until they are Ready"
+lap "Label the nodes, start their network, and wait until they are Ready"
 
 ask='until timeout 1 nslookup kubernetes.default.svc.cluster.local; do sleep 0.2; done'
 for node in $(kubectl get nodes -o name); do

@@ -85,7 +85,7 @@ def host_and_path(url: str) -> str:
     return parts.netloc.rpartition("@")[2] + parts.path.rstrip("/")
 
 
-def retry(attempt: Callable[[], Result], seconds: float, failure: str) -> Result:
+def retry(attempt: Callable[[], Result], seconds: float, failure: str, longest_pause: float = 1) -> Result:
     """Repeat `attempt` until it stops raising. When time is up, raise `failure` with the last attempt's error.
 
     An `Incurable` error ends the wait as soon as it has outlasted its grace. Without a `failure`, the error is raised
@@ -108,4 +108,4 @@ def retry(attempt: Callable[[], Result], seconds: float, failure: str) -> Result
             if now > deadline:
                 raise ProvisionError(f"{failure} within {seconds:.0f} s: {error}" if failure else str(error)) from None
         time.sleep(pause)
-        pause = min(pause * 1.5, 1)
+        pause = min(pause * 1.5, longest_pause)

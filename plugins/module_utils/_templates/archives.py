@@ -63,7 +63,7 @@ def check_needs_files(template: Template) -> bool:
 def keep_for_check(layout: Layout, template: Template) -> None:
     """Keep a template's archive beyond this job if its check needs it, and remove any that it no longer needs."""
     wanted = _kept_path(layout, template) if check_needs_files(template) else None
-    for kept in layout.kept.glob(f"{file_stem(template['name'])}.*"):
+    for kept in layout.kept.glob(f"{file_stem(template['name'])}.*") if layout.kept.exists() else ():
         if kept != wanted:
             kept.unlink()
     if wanted and not wanted.exists() and (archive := find_archive(layout, template)):

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from plugins.module_utils._components.kubernetes import fitness_facts, network_setup, ports
 from plugins.module_utils._components.kubernetes.addresses import has_lost_its_address
 from plugins.module_utils._components.kubernetes.certificates import read_certificate
-from plugins.module_utils._components.kubernetes.network_setup import ReachApi, ShieldCalico
+from plugins.module_utils._components.kubernetes.network_setup import AwaitKubeProxy, ReachApi, ShieldCalico
 from plugins.module_utils._components.kubernetes.virtual_address import WriteAddressCheck
 from plugins.module_utils._contract.errors import ProvisionError
 from plugins.module_utils._system import commands
@@ -228,6 +228,17 @@ def test_a_join_begins_only_once_the_api_can_be_reached(host, monkeypatch):
     with pytest.raises(ProvisionError, match=r"^This host cannot reach the API at cp1:6443: no answer\. Open it\.$"):
         host.apply(reach)
     assert commands.time.now < 15
+
+
+def test_kube_proxy_is_awaited_until_the_service_answers_or_the_time_is_up(host, monkeypatch):
+    monkeypatch.setattr(network_setup, "time", commands.time)
+    with socket.socket() as service:
+        service.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(network_setup, "SERVICE_PORT", service.getsockname()[1])
+        host.apply(AwaitKubeProxy("127.0.0.1"))
+        assert (waited := commands.time.now) >= network_setup.KUBE_PROXY_SECONDS
+        service.listen()
+        assert not host.apply(AwaitKubeProxy("127.0.0.1")).changes and commands.time.now == waited
 
 
 def test_network_manager_is_told_only_where_it_is_installed(host):

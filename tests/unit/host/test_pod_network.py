@@ -200,3 +200,13 @@ def test_a_node_with_room_for_a_thousand_pods_is_checked(worker, entered):
     worker.on("kubectl get --raw /api/v1/nodes/node1", json.dumps(own))
     worker.apply(CheckPodNetwork("bridge", ADDRESS))
     assert entered
+
+
+def test_the_ended_pod_is_deleted_from_the_api_without_waiting_for_the_kubelet(worker, monkeypatch):
+    seen = iter([worker.path("/proc/77/ns/net")] * 2)  # once to enter it, and once more before it has ended
+    monkeypatch.setattr(check_pod, "_namespace_of_check_pod", lambda system: next(seen, None))
+    name = "gpudeck-network-check-node1"
+    serve(worker, f"{SYSTEM}/pods?fieldSelector=spec.nodeName=node1,metadata.name={name}", pod(name), times=2)
+    worker.on("kubectl delete")
+    worker.apply(CheckPodNetwork("bridge", ADDRESS))
+    assert len(worker.ran(f"kubectl delete {SYSTEM}/pods/{name}?gracePeriodSeconds=0")) == 1

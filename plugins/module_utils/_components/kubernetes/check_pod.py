@@ -26,6 +26,7 @@ from ..runtime.settings import PAUSE_NOTE
 from .dns import kubelet_setting
 
 CHECK_SECONDS = 90  # for the pod to start, and again for its answers
+LONGEST_PAUSE = 0.2  # between two looks at the pod, which comes and goes within seconds
 CHECK_POD = "gpudeck-network-check"
 MARKER = "IS_NETWORK_CHECK"  # a variable by which the pod's process is found
 
@@ -52,12 +53,12 @@ def _namespace_of_new_pod(machine: Machine, other_pods: int) -> Iterator[Path | 
     manifest.parent.mkdir(parents=True, exist_ok=True)
     manifest.write_text(json.dumps(_check_pod(image)))
     try:
-        yield retry(lambda: _namespace_of_check_pod(machine), CHECK_SECONDS, "A pod on this node got no network")
+        yield _await_check_pod(machine)
     finally:
         manifest.unlink()
     # A template that waits for all pods would fail if this one vanished meanwhile.
     name = node["metadata"]["name"]
-    retry(lambda: _require_check_pod_gone(machine, name), CHECK_SECONDS, f"The pod {CHECK_POD} did not end")
+    retry(lambda: _remove_from_api(machine, name), CHECK_SECONDS, f"The pod {CHECK_POD} did not end", LONGEST_PAUSE)
 
 
 def _check_pod(image: str) -> Json:
@@ -78,14 +79,29 @@ def _check_pod(image: str) -> Json:
     }
 
 
-def _namespace_of_check_pod(system: System) -> Path:
+def _await_check_pod(system: System) -> Path:
+    """Wait until the pod runs, and return its network namespace."""
+
+    def require_running() -> Path:
+        if not (namespace := _namespace_of_check_pod(system)):
+            raise ProvisionError("the kubelet has not started it")
+        return namespace
+
+    try:
+        return retry(require_running, CHECK_SECONDS, "", LONGEST_PAUSE)
+    except ProvisionError as error:
+        log = system.output("journalctl", "-u", "kubelet", "-n", "200", "-o", "cat", "--no-pager") or ""
+        errors = [line for line in log.splitlines() if line.startswith("E") and CHECK_POD in line and "sandbox" in line]
+        cause = _innermost_cause(errors[-1]) if errors else error
+        raise ProvisionError(f"A pod on this node got no network within {CHECK_SECONDS} s: {cause}") from None
+
+
+def _namespace_of_check_pod(system: System) -> Path | None:
     for process in system.path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):  # it has ended
             if (process / "comm").read_bytes() == b"pause\n" and MARKER.encode() in (process / "environ").read_bytes():
                 return process / "ns/net"
-    log = system.output("journalctl", "-u", "kubelet", "-n", "200", "-o", "cat", "--no-pager") or ""
-    errors = [line for line in log.splitlines() if line.startswith("E") and CHECK_POD in line and "sandbox" in line]
-    raise ProvisionError(_innermost_cause(errors[-1]) if errors else "the kubelet has not started it")
+    return None
 
 
 def _innermost_cause(kubelets_line: str) -> str:
@@ -94,9 +110,12 @@ def _innermost_cause(kubelets_line: str) -> str:
     return re.sub(r"for sandbox [0-9a-f]{64}", "for the pod", re.sub(r'\\*"', "", error))[:600]
 
 
-def _require_check_pod_gone(system: System, node: str) -> None:
-    selector = f"spec.nodeName={node},metadata.name={CHECK_POD}-{node}"
-    if as_node(system).get(f"/api/v1/namespaces/kube-system/pods?fieldSelector={selector}")["items"]:
+def _remove_from_api(system: System, node: str) -> None:
+    """Raise while the API server lists the pod. Delete it there once it has ended, as the kubelet is slow to."""
+    kubectl, pods = as_node(system), "/api/v1/namespaces/kube-system/pods"
+    if kubectl.get(f"{pods}?fieldSelector=spec.nodeName={node},metadata.name={CHECK_POD}-{node}")["items"]:
+        if not _namespace_of_check_pod(system):
+            kubectl.run("delete", "--raw", f"{pods}/{CHECK_POD}-{node}?gracePeriodSeconds=0")
         raise ProvisionError("the API server still lists it")
 
 

@@ -22,7 +22,7 @@ from ..._system.machine import Machine
 from .authority import CA_CERTIFICATE
 from .kubeadm import private_file, run_kubeadm
 from .kubelet import with_pool_patch
-from .static_pods import STATIC_PODS
+from .static_pods import MANIFESTS, STATIC_PODS
 from .torn_files import remove_torn_files
 
 INVITATION_MINUTES = 30
@@ -118,6 +118,8 @@ class JoinCluster(NothingToTry):
             if resumed:
                 remove_torn_files(machine)
             machine.set_note(FORMING, "join")
+            # A kubelet that starts without this folder looks for it only every 20 s, and the check pod goes there.
+            machine.path(MANIFESTS).mkdir(parents=True, exist_ok=True)
             with with_pool_patch(machine, document, self.pool) as patched, private_file(machine, patched) as file:
                 run_kubeadm(machine, "join", "--config", file, *resumed)
         machine.flush()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import socket
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +18,8 @@ from .joining import INVITATION
 from .ports import ANSWERS, try_port
 
 REACH_SECONDS = 10  # the leader has just used the endpoint, so it is up
+KUBE_PROXY_SECONDS = 60
+SERVICE_PORT = 443
 NETWORK_MANAGER_CONFIG = "/etc/NetworkManager/conf.d/gpudeck-calico.conf"
 _CALICO_INTERFACES = ("cali*", "tunl*", "vxlan.calico", "vxlan-v6.calico", "wireguard.cali", "wg-v6.cali")
 
@@ -37,6 +42,27 @@ class ReachApi(NothingToTry):
     def _connect(self) -> None:
         if (answer := try_port(str(self.server))["answer"]) != "open":
             raise ProvisionError(f"This host cannot reach the API at {self.server}: {ANSWERS[answer]}. {self.remedy}")
+
+
+@dataclass(frozen=True)
+class AwaitKubeProxy(NothingToTry):
+    """Wait until this node's kube-proxy leads to the API's Service, so that pods can then be given a network.
+
+    A pod that dials the Service earlier gets no answer on that connection, and CoreDNS tries again only after 30 s.
+    If the time runs out, the run goes on, and the check of the pod network names the fault.
+    """
+
+    service_address: str
+
+    def apply(self, machine: Machine) -> None:
+        deadline = time.monotonic() + KUBE_PROXY_SECONDS
+        while time.monotonic() < deadline:
+            with (
+                contextlib.suppress(OSError),
+                socket.create_connection((self.service_address, SERVICE_PORT), timeout=0.3),
+            ):
+                return
+            time.sleep(0.05)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,11 @@ def subnets(goal: Goal) -> tuple[str, str]:
     return found
 
 
+def api_service_address(goal: Goal) -> str:
+    """The address of the Service `kubernetes`, which is the first in the network of Services."""
+    return str(ipaddress.ip_network(subnets(goal)[1].split(",")[0].strip(), strict=False)[1])
+
+
 def ipv4_networks(goal: Goal) -> Iterator[ClusterNetwork]:
     """Those of `subnets` that are of IPv4."""
     for name, text in zip(("podSubnet", "serviceSubnet"), subnets(goal)):

@@ -12,7 +12,7 @@ from ....module_utils._components.kubernetes.joining import JoinCluster
 from ....module_utils._components.kubernetes.kubeadm import AlignRuntime, ForgetUpgrade, FormCluster, UpgradeNode
 from ....module_utils._components.kubernetes.kubeconfig import WriteLoginKubeconfig
 from ....module_utils._components.kubernetes.marks import AwaitRegistration
-from ....module_utils._components.kubernetes.network_setup import ReachApi, ShieldCalico
+from ....module_utils._components.kubernetes.network_setup import AwaitKubeProxy, ReachApi, ShieldCalico
 from ....module_utils._components.kubernetes.pod_range import BRIDGED_NETWORKS, AdoptPodRange, has_old_range
 from ....module_utils._components.runtime.settings import CRI_DOCKERD_SERVICE
 from ....module_utils._contract.ledger import CORDONED, DRAINED_FOR
@@ -41,12 +41,22 @@ from .backups import stored_settings
 from .cluster import Cluster
 from .cri_dockerd import has_gate_off, kubelet_unit, mends_gate, needs_gate_off
 from .inputs import node_inputs
-from .network import subnets, virtual_address
+from .kubeadm_objects import is_asked_for
+from .network import api_service_address, subnets, virtual_address
 from .preflight.question import fitness_of
 from .preflight.reach import firewall_remedy
 from .role_files import role_file
 from .settings import SettingsPlanner
-from .step_names import COMPONENT, FIRST_UPGRADE_STEP, INIT_STEP, JOIN_STEPS, PREPARE_STEP, READY_STEP, UPGRADE_STEPS
+from .step_names import (
+    COMPONENT,
+    FIRST_UPGRADE_STEP,
+    INIT_STEP,
+    JOIN_STEPS,
+    PREPARE_STEP,
+    READY_STEP,
+    START_NETWORK_STEP,
+    UPGRADE_STEPS,
+)
 from .users_config import pool_settings
 from .users_settings import document_of_node, etcd_folder, setting
 from .virtual_address import virtual_address_operations
@@ -88,25 +98,26 @@ class NodePlanner:
             return
         summary, drains = f"prepare for Kubernetes {self.version}", self._restarts_docker()
         self._add(PREPARE_STEP, summary, self._preparation(installations), out_of_service=drains)
-        bridge = self._bridge()  # a new node starts it at once, so that it gets Ready while the run goes on
         if self.upgrading:
             self._add_upgrade()
         elif self.is_new:
-            self._add_entry(bridge)
-        self._add(READY_STEP, "wait until the node is Ready", [*bridge, *new_range, *self._completion(inputs)])
+            self._add_entry()
+        self._add(READY_STEP, "wait until the node is Ready", [*self._bridge(), *new_range, *self._completion(inputs)])
         if settled:
             self.plan.call_it_verifying(host, COMPONENT, "the node")
 
-    def _add_entry(self, bridge: list[Operation]) -> None:
+    def _add_entry(self) -> None:
         """Add the step in which a new node forms the cluster, or joins it."""
         host, config, pool = self.host, self.cluster.config, pool_settings(self.goal, self.host)
         before = self.settings.before_kubeadm(host)
         if host is self.cluster.leader:
             form = FormCluster(config.init(host), pool)
-            self._add(INIT_STEP, "form the cluster", [*before, form, *bridge, *self.settings.after_forming()])
+            self._add(INIT_STEP, "form the cluster", [*before, form, *self.settings.after_forming()])
+            if bridge := self._bridge():  # ahead of the other nodes, so that CoreDNS starts while the run goes on
+                self._add(START_NETWORK_STEP, "start the pod network", bridge)
             return
         reach, join = ReachApi(firewall_remedy(self.goal.control_planes)), JoinCluster(config.join(host), pool=pool)
-        self._add(JOIN_STEPS[host.role], "join the cluster", [*before, reach, join, *bridge, AwaitRegistration()])
+        self._add(JOIN_STEPS[host.role], "join the cluster", [*before, reach, join, AwaitRegistration()])
         self.plan.steps[host.name][JOIN_STEPS[host.role]].one_at_a_time = host.role != WORKER  # as etcd grows
 
     def _is_well(self) -> bool:
@@ -257,7 +268,9 @@ class NodePlanner:
             return []
         name = "gpudeck-bridge"
         unit = role_file(f"{name}.service", NODE=self.host.system["nodeName"], POD_SUBNET=subnets(self.goal)[0])
+        waits = self.is_new and is_asked_for(self.goal, self.cluster.view, "addon/kube-proxy")
         return [
+            *([AwaitKubeProxy(api_service_address(self.goal))] if waits else []),
             WriteFile(f"/usr/local/sbin/{name}", role_file(name), mode=0o755, restart=name),
             WriteFile(f"{UNITS}/{name}.service", unit, restart=name),
             RunService(name),

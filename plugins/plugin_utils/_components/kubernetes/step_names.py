@@ -51,6 +51,7 @@ ADDONS_STEP = "kubernetes.addons"
 TOLERATE_STEP = "kubernetes.tolerate-gate"
 INVITE_STEP = "kubernetes.invite"
 JOIN_STEPS: dict[Role, str] = {CONTROL_PLANE: "kubernetes.join.control-plane", WORKER: "kubernetes.join.worker"}
+START_NETWORK_STEP = "kubernetes.network.start"
 MARK_STEP = "kubernetes.mark"
 READY_STEP = "kubernetes.ready"
 KUBECONFIG_STEP = "kubernetes.kubeconfig"
@@ -74,6 +75,7 @@ STEPS = (
     TOLERATE_STEP,
     INVITE_STEP,
     *JOIN_STEPS.values(),
+    START_NETWORK_STEP,
     MARK_STEP,
     READY_STEP,
     KUBECONFIG_STEP,
