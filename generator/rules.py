@@ -4,28 +4,30 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from plugins.plugin_utils._spec.declared import SOURCES
 from plugins.plugin_utils._spec.schema import Schema
 
 from .keys import equals, given, has
 
 
 class Rule(NamedTuple):
+    """One rule, in the language of each of those who check it."""
+
     message: str
-    cel: str
-    json: Schema
+    cel: str  # for the API server
+    json: Schema  # for editors
 
 
-SOURCES = ("inline", "file", "url")
 TEMPLATE = [
     Rule(
-        "needs exactly one of inline, file and url",
+        "needs exactly one of inline, file, url and helm",
         " + ".join(f"(has(self.{source}) ? 1 : 0)" for source in SOURCES) + " == 1",
         {"oneOf": [given(source) for source in SOURCES]},
     ),
     Rule(
-        "authorizationSecret is only for a url",
-        "!has(self.authorizationSecret) || has(self.url)",
-        {"if": given("authorizationSecret"), "then": given("url")},
+        "authorizationSecret is only for a url or a chart",
+        "!has(self.authorizationSecret) || has(self.url) || has(self.helm)",
+        {"if": given("authorizationSecret"), "then": {"anyOf": [given("url"), given("helm")]}},
     ),
     Rule(
         "a manifest's phase must be post-kubernetes or post-install",
@@ -55,7 +57,7 @@ RESERVED_NAMES = Rule(
 
 
 def _needs(block: str, source: str, field: str) -> Rule:
-    """Unless the Environment has a type, whose `defaults` may give the field."""
+    """The rule that a `source` needs a field. An Environment with a type is exempt, as the type may give the field."""
     own = f"self.{block}"
     return Rule(
         f"{block}.source is {source}, which needs {source}.{field}",

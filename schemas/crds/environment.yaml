@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    provision.gpudeck/spec-hash: sha256:69b02e78eaf23720fc937cfe73aa05d1b26eccab86b50cddd126376c6516ac92
+    provision.gpudeck/spec-hash: sha256:a7cef073ae9d1020b19ba6accfeb86cd16ea073eb934164f471a9d20cb674b74
   name: environments.provision.gpudeck
 spec:
   group: provision.gpudeck
@@ -732,10 +732,10 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: needs exactly one of inline, file and url
-                    rule: '(has(self.inline) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.url) ? 1 : 0) == 1'
-                  - message: authorizationSecret is only for a url
-                    rule: '!has(self.authorizationSecret) || has(self.url)'
+                  - message: needs exactly one of inline, file, url and helm
+                    rule: '(has(self.inline) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.url) ? 1 : 0) + (has(self.helm) ? 1 : 0) == 1'
+                  - message: authorizationSecret is only for a url or a chart
+                    rule: '!has(self.authorizationSecret) || has(self.url) || has(self.helm)'
                   - message: a manifest's phase must be post-kubernetes or post-install
                     rule: self.format != 'manifest' || self.phase in ['post-kubernetes', 'post-install']
                 maxItems: 5000

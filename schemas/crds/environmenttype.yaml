@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    provision.gpudeck/spec-hash: sha256:1d04e4a4e853c0e54858c65debf84c6695f9f4d32562c44533073f77946ad15a
+    provision.gpudeck/spec-hash: sha256:1bf1e139632fc09c47f0617f55c37ef13d501c769789b2a5c765526371b04dac
   name: environmenttypes.provision.gpudeck
 spec:
   group: provision.gpudeck
@@ -954,10 +954,10 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: needs exactly one of inline, file and url
-                    rule: '(has(self.inline) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.url) ? 1 : 0) == 1'
-                  - message: authorizationSecret is only for a url
-                    rule: '!has(self.authorizationSecret) || has(self.url)'
+                  - message: needs exactly one of inline, file, url and helm
+                    rule: '(has(self.inline) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.url) ? 1 : 0) + (has(self.helm) ? 1 : 0) == 1'
+                  - message: authorizationSecret is only for a url or a chart
+                    rule: '!has(self.authorizationSecret) || has(self.url) || has(self.helm)'
                   - message: a manifest's phase must be post-kubernetes or post-install
                     rule: self.format != 'manifest' || self.phase in ['post-kubernetes', 'post-install']
                 maxItems: 5000

@@ -42,6 +42,11 @@ RICH = {
         {"name": "a {{ b }} ü", "inline": "echo hush", "env": {"TOKEN": "hush"}, "secretEnv": {"KEY": "key"}},
         {"name": "fetched", "url": "HTTPS://me:hush@example.com/100%/a b.sh?k=hush", "checksum": DIGEST},
         {"name": "objects", "format": "manifest", "inline": "{apiVersion: v1, kind: Secret, metadata: {name: hush}}"},
+        {
+            "name": "chart",
+            "helm": {"chart": "oci://example.com/a", "values": {"b": "hush"}},
+            "authorizationSecret": "k",
+        },
     ],
 }
 

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -37,6 +38,12 @@ def test_nothing_below_a_types_defaults_has_a_default():
 
 def test_every_rule_finds_its_place():
     assert json.dumps([FIRST.schema, TYPE.schema]).count('"x-kubernetes-validations"') == len(RULES)
+
+
+def test_a_template_may_have_any_source_that_the_reader_takes():
+    template = FIRST.schema["properties"]["spec"]["properties"]["customTemplates"]["items"]
+    one_source = template["x-kubernetes-validations"][0]["rule"]
+    assert re.findall(r"has\(self\.(\w+)\)", one_source) == ["inline", "file", "url", "helm"]
 
 
 def test_the_hash_follows_the_spec_and_not_its_order():

@@ -19,6 +19,8 @@ TEMPLATES = {
     "Name: a, INLINE: b, ContinueOnError: 'Yes', timeout: '30', phase: ''": True,
     "name: a, inline: b, url: , file: '', phase: , env: , timeout: ": True,
     'name: a, url: "HTTPS://example.com/a b?c\\n", authorizationSecret: key': True,
+    "name: a, helm: {chart: 'oci://example.com/b', version: 1.2.3}, authorizationSecret: key": True,
+    "name: a, helm: {chart: 'oci://example.com/b'}, inline: c": False,
     "name: a, url: 'http://example.com/a'": False,
     "name: a, Url: 'http://example.com/a'": False,
     "name: a, url: 5": False,
