@@ -9,6 +9,7 @@ from .outputs import ROOT, generate, stale
 
 
 def main() -> None:
+    """Write the files that are stale, or else say why none can be written."""
     try:
         files = generate()
     except GeneratorError as error:

@@ -23,6 +23,8 @@ COLUMN_TYPES = ("string", "integer", "number", "boolean", "date")
 
 @dataclass(frozen=True)
 class Version:
+    """One version of a kind, with all that its CRD needs to know."""
+
     name: str
     stored: bool
     scope: str
@@ -32,7 +34,7 @@ class Version:
 
 
 def versions_of(schema: Schema, columns: list[Schema]) -> list[Version]:
-    """One for each `apiVersion` in our group. `columns` are a descriptor's."""
+    """A kind's versions: one for each `apiVersion` in our group. `columns` come from its file in views/."""
     kind = schema["title"]
     singular = kind.lower()
     names = {"kind": kind, "listKind": f"{kind}List", "singular": singular, "plural": f"{singular}s"}
@@ -54,6 +56,7 @@ def versions_of(schema: Schema, columns: list[Schema]) -> list[Version]:
 
 
 def definition(versions: Sequence[Version]) -> Schema:
+    """The CRD that serves these versions. Raise if the API server would refuse it."""
     _check(versions)
     spec = {
         "group": GROUP,
@@ -103,7 +106,10 @@ def _check(versions: Sequence[Version]) -> None:
 
 
 def _convert(schema: Schema, place: str) -> Schema:
-    # Left out: what a CRD cannot say (the form of a mapping's keys), or says by itself (no unknown fields).
+    """Turn a part of our schema into a CRD's.
+
+    It leaves out what a CRD cannot say (the form of a mapping's keys), or says by itself (no unknown fields).
+    """
     result = {key: value for key, value in schema.items() if key in KEPT}
     if result.get("format") == "uri":  # Go refuses URLs that we fetch, such as one with a bare "%"
         del result["format"]

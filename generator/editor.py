@@ -17,7 +17,10 @@ TYPED_AS = {"number": ("0", "1", "1.30"), "boolean": ("true",), "null": ("",)}
 
 
 def editor_schema(environment: Schema, environment_type: Schema) -> Schema:
-    """Draft 7 is what editors know best. `errorMessage` and `patternErrorMessage` are their extensions."""
+    """One schema for both kinds.
+
+    It is of draft 7, which editors know best. `errorMessage` and `patternErrorMessage` are their extensions.
+    """
     definitions = _Definitions()
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -96,6 +99,6 @@ def _pattern(schema: Schema, optional: bool = False) -> Schema:
     space = "" if schema.get("x-verbatim") else r"\s*"
     inner = schema["pattern"].removeprefix("^").removesuffix("$")
     return {
-        "pattern": f"^({space}({inner}){space}){'?' * optional}$",
+        "pattern": f"^({space}({inner}){space}){'?' if optional else ''}$",
         "patternErrorMessage": f"must be {expected(schema)}",
     }

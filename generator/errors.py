@@ -1,4 +1,4 @@
-"""The generator's refusal."""
+"""The error with which the generator stops."""
 
 
 class GeneratorError(Exception):

@@ -1,4 +1,4 @@
-"""The field reference, as Markdown."""
+"""docs/fields.md: the reference of every field."""
 
 from __future__ import annotations
 
@@ -6,65 +6,85 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from plugins.plugin_utils._spec.schema import Schema, expected
+from plugins.plugin_utils._spec.schema import Schema
+
+from .field_words import default_of, in_brackets, inner_block, is_unused, value_of
 
 INTRODUCTION = """\
 # Fields
 
-Every field of both kinds. [The Environment file](environment.md) says how a file is read. `[]` stands for each entry
-of a list. *Unused* fields are Holodeck's: they are accepted, and have no effect."""
-TABLE_HEAD = "| Field | Value | Default | Meaning |\n|---|---|---|---|"
-OWN_TABLE = 5  # a block directly under `spec` with this many rows gets a heading
+This page lists every field of an [Environment](#environment) and of an [EnvironmentType](#environmenttype), with the
+values that it takes and its default. [The Environment file](environment.md) says how a file is read,
+[Versions](versions.md) has the default versions, and the [glossary](glossary.md) explains the terms.
+
+A dot in a name stands for nesting, and `[]` for each entry of a list. So the field `package.branch` under the heading
+`spec.nvidiaDriver` is written like this:
+
+```yaml
+spec:
+  nvidiaDriver:
+    install: true
+    package: {branch: 580}
+```"""
+UNUSED = "These fields have no effect. They are accepted because Holodeck's files may have them."
 
 
 def reference(kinds: list[Schema]) -> str:
-    seen: dict[str, str] = {}
-    return "\n\n".join([INTRODUCTION, *(part for kind in kinds for part in _Kind(kind, seen).parts())]) + "\n"
+    """The page's text."""
+    first_places: dict[str, str] = {}
+    chapters = (_Chapter(kind, first_places).text() for kind in kinds)
+    return "\n\n".join([INTRODUCTION, *chapters]) + "\n"
 
 
-class _Kind:
-    """`seen` has the first place of each block, to which later ones refer."""
+class _Chapter:
+    """The part of the page about one kind. Each block directly under `spec` gets a section of its own.
 
-    def __init__(self, schema: Schema, seen: dict[str, str]) -> None:
-        self.schema, self.seen = schema, seen
-        self.sections: list[str] = []
-        self.unused: list[str] = []
+    Blocks that have the same fields are described once. `first_places` remembers where, across the chapters.
+    """
 
-    def parts(self) -> list[str]:
-        table = "\n".join([TABLE_HEAD, *self.rows(self.schema, "", partial=False)])
-        unused = ["### Unused", ", ".join(f"`{place}`" for place in self.unused) + "."] if self.unused else []
-        return [f"## {self.schema['title']}", self.schema["description"], table, *self.sections, *unused]
+    def __init__(self, kind: Schema, first_places: dict[str, str]) -> None:
+        self._kind, self._first_places = kind, first_places
+        self._sections: list[str] = []
+        self._unused: list[str] = []
 
-    def rows(self, block: Schema, prefix: str, *, partial: bool) -> Iterator[str]:
+    def text(self) -> str:
+        """The chapter, with its heading."""
+        items = "\n".join(self._items(self._kind, "", partial=False))
+        parts = [f"## {self._kind['title']}", self._kind["description"], items, *self._sections]
+        if self._unused:
+            parts += ["### Unused", UNUSED, "\n".join(f"- `{place}`" for place in self._unused)]
+        return "\n\n".join(parts)
+
+    def _items(self, block: Schema, prefix: str, *, partial: bool) -> Iterator[str]:
+        """A list item for each field below `block` that has no section. Below a `partial` block, no default applies."""
         for name, field in block["properties"].items():
             place = prefix + name
-            if field["description"].startswith("Unused"):
-                self.unused.append(place)
+            if is_unused(field):
+                self._unused.append(place)
                 continue
-            inner, below = (field["items"], f"{place}[].") if "items" in field else (field, f"{place}.")
-            value, children = _value(field), []
+            inner, below = inner_block(field, place)
+            value, children = value_of(field), []
             if "properties" in inner:
-                if first := self.first_place(inner, place, partial):
-                    value = f"as `{first}`" + ", without defaults" * partial
+                if first := self._described_at(inner, place, partial):
+                    value = f"as `{first}`, without its defaults" if partial else f"as `{first}`"
                 else:
-                    children = list(self.rows(inner, below, partial=partial or "x-partial" in inner))
-            default = "required" if name in block.get("required", ()) else _default(field)
-            if prefix == "spec." and len(children) >= OWN_TABLE:
-                table = "\n".join([TABLE_HEAD, *(row.replace(f"`{below}", "`", 1) for row in children)])
-                self.sections += [f"### `{below[:-1]}`", field["description"], table]
-                continue
-            yield f"| `{place}` | {_cell(value)} | {default} | {_cell(field['description'])} |"
-            yield from children
+                    children = list(self._items(inner, below, partial=partial or "x-partial" in inner))
+            if prefix == "spec." and children:
+                items = "\n".join(item.replace(f"`{below}", "`", 1) for item in children)
+                self._sections += [f"### `{below[:-1]}`", field["description"], items]
+            else:
+                yield f"- **`{place}`** {in_brackets(value, default_of(block, name))}. {field['description']}"
+                yield from children
 
-    def first_place(self, block: Schema, place: str, partial: bool) -> str | None:
-        """Where this block has been described already."""
-        if len(block["properties"]) == 1 and not partial:  # as short as a reference
+    def _described_at(self, block: Schema, place: str, partial: bool) -> str | None:
+        """The place at which a block's fields have been described. If there is none, `place` becomes it."""
+        if len(block["properties"]) == 1 and not partial:  # one field is as short as a reference to it
             return None
         whole, bare = json.dumps(block["properties"]), json.dumps(_without_defaults(block["properties"]))
-        if first := self.seen.get(bare if partial else whole):
+        if first := self._first_places.get(bare if partial else whole):
             return first
-        self.seen[whole] = place
-        self.seen.setdefault(bare, place)
+        self._first_places[whole] = place
+        self._first_places.setdefault(bare, place)
         return None
 
 
@@ -72,24 +92,3 @@ def _without_defaults(part: Any) -> Any:
     if not isinstance(part, dict):
         return part
     return {key: _without_defaults(value) for key, value in part.items() if key != "default"}
-
-
-def _value(field: Schema) -> str:
-    if "enum" in field:
-        return ", ".join(f"`{choice}`" for choice in field["enum"])
-    if "items" in field:
-        return f"a list; each entry is {_value(field['items'])}"
-    if isinstance(values := field.get("additionalProperties"), dict):
-        return f"a mapping; each value is {_value(values)}"
-    return expected(field)
-
-
-def _default(field: Schema) -> str:
-    default = field.get("default", {})
-    if isinstance(default, (dict, list)) and not default:
-        return ""
-    return f"`{default if isinstance(default, str) else json.dumps(default)}`"
-
-
-def _cell(text: str) -> str:
-    return text.replace("|", r"\|")

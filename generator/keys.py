@@ -6,7 +6,7 @@ from plugins.plugin_utils._spec.schema import Schema
 
 
 def any_case(word: str) -> str:
-    """JSON Schema's patterns have no flag for this."""
+    """A pattern that matches a word in any letter case. JSON Schema's patterns have no flag for that."""
     return "".join(f"[{letter.upper()}{letter.lower()}]" if letter.isalpha() else letter for letter in word)
 
 
@@ -16,8 +16,10 @@ def has(name: str, value: Schema) -> Schema:
 
 
 def given(name: str) -> Schema:
+    """Holds for a mapping whose field `name` is there and is not empty."""
     return {"not": {"patternProperties": {f"^{any_case(name)}$": {"enum": [None, ""]}}}}
 
 
 def equals(name: str, *values: object) -> Schema:
+    """Holds for a mapping whose field `name` has one of these values."""
     return has(name, {"enum": list(values)})

@@ -22,6 +22,7 @@ MAX_REPEAT = 1000
 
 
 def faults(root: Schema, place: str) -> list[str]:
+    """All that the API server would refuse in a version's schema, which the messages call `place`."""
     found = list(_faults(root, place))
     if root.get("type") != "object":
         found.append(f"{place}: the root must be an object")

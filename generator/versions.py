@@ -23,31 +23,47 @@ TITLES = {
 PAGE = """\
 # Versions
 
+This page lists the versions that a host gets by default, the Linux distributions that the collection knows, and which
+versions their makers still support. To choose another version, set its [field](fields.md) in the Environment:
+
+```yaml
+spec:
+  kubernetes:
+    install: true
+    release: {{version: 1.34}}
+```
+
 ## Defaults
 
-A new host gets these where the spec names no version. What is installed stays, a new node gets what its cluster runs,
-and a [bundle](mirrors.md#bundles) keeps the defaults that it was made with. [Components](components.md#versions) has
-the rest.
+A new host gets these versions where the Environment names none. A host keeps what it has installed, a new node gets
+what its cluster runs, and a [bundle](mirrors.md#bundles) keeps the defaults that it was made with. The last column has
+the default for a cluster whose Kubernetes is older than the minor version that it names.
+[Components](components.md#versions) has the defaults that are not fixed numbers.
 
 {defaults}
 
 ## Distributions
 
-The first column has `ID` and `VERSION_ID` of `/etc/os-release`, and is the name to use in `gpudeck_bundle_systems`.
-[Support](support.md) says what has been run on each.
+A system's name consists of `ID` and `VERSION_ID` from `/etc/os-release`. Use that name in `gpudeck_bundle_systems`.
+The two folders are those of NVIDIA's and Docker's package repositories that the system installs from, which a
+[mirror](mirrors.md) has to carry. [Support](support.md) says what has been run on each system.
 
 {distributions}
 
 ## What upstream supports
 
-A run gives advice, and goes on, when a cluster or a driver leaves these tables. Advice never fails `gpudeck_strict`.
+If a version has reached its end of life, or a cluster combines versions that the table below does not list together, a
+run prints advice and goes on. Such advice is not a warning, so it does not fail a run with `gpudeck_strict`.
 
 {kubernetes}
 
-A later minor of containerd than those listed counts as listed. CRI-O must have Kubernetes' minor.
+A minor version of containerd that is later than those listed counts as supported. CRI-O must have the same minor
+version as Kubernetes.
 
-A Kubernetes upgrade leaves Calico and the runtime as they are, and says which versions to name. Only the last two
-minors of Calico get fixes, and it upgrades only from the two minors before.
+An upgrade of Kubernetes leaves Calico and the container runtime as they are, and tells you which of their versions to
+set. Only the last two minor versions of Calico get fixes, and each can be upgraded to only from the two before it.
+
+The makers of containerd and of the NVIDIA driver end their support at these dates:
 
 {ends}
 """
@@ -71,7 +87,7 @@ def _distributions() -> str:
         (f"`{name}`", each.driver_branch or "The newest", f"`{each.cuda}`", each.docker or "None", each.caveat)
         for name, each in DISTRIBUTIONS.items()
     ]
-    return _table(("System", "Default driver", "NVIDIA's folder", "Docker's folder", "Caveat"), rows)
+    return _table(("System", "Default driver branch", "NVIDIA's folder", "Docker's folder", "Caveat"), rows)
 
 
 def _kubernetes() -> str:

@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    provision.gpudeck/spec-hash: sha256:a7cef073ae9d1020b19ba6accfeb86cd16ea073eb934164f471a9d20cb674b74
+    provision.gpudeck/spec-hash: sha256:ba49668d632a6581efbca541099688cae4c6b3a23caad00be4201c592a954bed
   name: environments.provision.gpudeck
 spec:
   group: provision.gpudeck
@@ -43,7 +43,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The hosts' software, and the scripts that run while it is installed.
+        description: An Environment says which software the hosts are to have, and which of your own scripts run while it is installed.
         properties:
           apiVersion:
             type: string
@@ -52,86 +52,86 @@ spec:
           metadata:
             type: object
           spec:
-            description: 'What to install and run. A block without `install: true` installs nothing.'
+            description: 'This block says what to install and what to run. A component is installed only if its block has `install: true`, and a kernel only if `kernel.version` is set.'
             properties:
               auth:
                 default: {}
-                description: How to log in to the hosts, when no inventory is named.
+                description: This block says how to log in to the hosts that `provider` supplies. The hosts of your own inventory have their own connection variables.
                 properties:
                   keyName:
-                    description: 'For `create`: the name of a key pair in the region.'
+                    description: This is the name of the EC2 key pair that `create` puts on the machines. It must exist in the region.
                     type: string
                   privateKey:
-                    description: The private key's file. It is opened only when it is used.
+                    description: This is the path of the SSH private key on the controller. The file has to exist only when a run logs in with it.
                     pattern: ^[^-\n][^\n]*$
                     type: string
                   publicKey:
-                    description: Unused.
+                    description: This field has no effect. It is accepted because Holodeck's files may have it.
                     type: string
                   sshConfig:
                     default: {}
-                    description: SSH settings.
+                    description: These settings are passed to SSH.
                     properties:
                       agentSocket:
-                        description: The agent's socket.
+                        description: This is the path of the SSH agent's socket.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       bastion:
-                        description: A jump host.
+                        description: The hosts are reached through this jump host.
                         properties:
                           host:
-                            description: Its host, or host:port.
+                            description: This is the jump host's address, as `HOST` or `HOST:PORT`.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                           privateKey:
-                            description: Its private key's file.
+                            description: This is the path of the private key for the jump host. The default is the key for the hosts.
                             pattern: ^[^-\n][^\n]*$
                             type: string
                           username:
-                            description: Its login user.
+                            description: This is the user on the jump host. The default is `auth.username`.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                         required:
                         - host
                         type: object
                       connectTimeout:
-                        description: Time allowed to connect.
+                        description: This is the time allowed for connecting. OpenSSH has one limit for the connection and the handshake, so `handshakeTimeout` is added to it.
                         pattern: "^(0|([0-9]+(\\.[0-9]+)?(ns|us|\xB5s|ms|s|m|h))+)$"
                         type: string
                       handshakeTimeout:
-                        description: Time allowed for the SSH handshake.
+                        description: This is the time allowed for the SSH handshake. It is added to `connectTimeout`.
                         pattern: "^(0|([0-9]+(\\.[0-9]+)?(ns|us|\xB5s|ms|s|m|h))+)$"
                         type: string
                       keepaliveInterval:
-                        description: Time between keepalive messages.
+                        description: This is the time between SSH's keepalive messages.
                         pattern: "^(0|([0-9]+(\\.[0-9]+)?(ns|us|\xB5s|ms|s|m|h))+)$"
                         type: string
                       knownHostsPolicy:
                         default: accept-new
-                        description: How host keys are checked.
+                        description: This says how host keys are checked. `accept-new` remembers a new host's key and refuses a changed one, `strict` takes only known keys, and `off` checks nothing.
                         enum:
                         - accept-new
                         - strict
                         - 'off'
                         type: string
                       maxRetries:
-                        description: Further attempts to connect.
+                        description: This says how many more times Ansible tries after a connection has failed.
                         minimum: 0
                         type: integer
                       useAgent:
-                        description: Use an SSH agent.
+                        description: If this is true, the keys come from an SSH agent, and `auth.privateKey` is ignored.
                         type: boolean
                     type: object
                   username:
-                    description: The login user.
+                    description: This is the user to log in as. On AWS, the default is the usual user of the machine's image.
                     pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                     type: string
                 type: object
               checks:
-                description: How the GPUs are judged. With this block, `site` keeps workloads off a node until it has passed. A host's type may set it for its pool.
+                description: This block sets what the checks of the GPUs expect. If it is present, even empty, `site` keeps workloads off a GPU node until the node has passed them. A host's type may set it for the hosts of that type.
                 properties:
                   active:
-                    description: The active checks that `site` runs too. `verify` runs those in `gpudeck_active_checks`.
+                    description: '`site` also runs these active checks, each of which starts a pod on the node''s GPUs. The playbook `verify` runs those in the variable `gpudeck_active_checks` instead.'
                     items:
                       enum:
                       - cuda
@@ -141,17 +141,17 @@ spec:
                     maxItems: 1000
                     type: array
                   activeTimeout:
-                    description: 'Seconds that one active check may take, with the pull of its image. Absent: enough for that check.'
+                    description: One active check may take this many seconds, including the pull of its image. By default, each check has a limit of its own.
                     maximum: 86400
                     minimum: 1
                     type: integer
                   dcgmLevel:
-                    description: 'The level of DCGM''s diagnostics. Absent: 1.'
+                    description: The check `dcgm` runs DCGM's diagnostics at this level, from 1 to 4. A higher level tests more and takes longer. The default is 1.
                     maximum: 4
                     minimum: 1
                     type: integer
                   fatalXids:
-                    description: Further Xid errors that fail.
+                    description: These Xid errors, which are the driver's error codes in the kernel's log, fail the check `xid` in addition to the usual ones. This list wins over `ignoredXids`.
                     items:
                       maximum: 100000
                       minimum: 0
@@ -159,12 +159,12 @@ spec:
                     maxItems: 1000
                     type: array
                   gpuCount:
-                    description: 'How many GPUs the host has. Absent: as many as its PCI bus shows.'
+                    description: The host must have exactly this many GPUs. By default, it must have as many as its PCI bus shows.
                     maximum: 1000
                     minimum: 0
                     type: integer
                   ignoredXids:
-                    description: Further Xid errors that do not count.
+                    description: The check `xid` ignores these Xid errors, in addition to those that applications cause.
                     items:
                       maximum: 100000
                       minimum: 0
@@ -172,53 +172,53 @@ spec:
                     maxItems: 1000
                     type: array
                   images:
-                    description: Images for the active checks, in place of NVIDIA's.
+                    description: The active checks use these images in place of NVIDIA's.
                     properties:
                       cuda:
-                        description: One that prints `Test PASSED`.
+                        description: This is the image for the check `cuda`. It must print `Test PASSED`.
                         pattern: ^[a-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?$
                         type: string
                       dcgm:
-                        description: One with `sh`, `nv-hostengine` and `dcgmi`.
+                        description: This is the image for the check `dcgm`. It must have `sh`, `nv-hostengine` and `dcgmi`.
                         pattern: ^[a-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?$
                         type: string
                       nccl:
-                        description: One with `sh`, and `all_reduce_perf` on its path.
+                        description: This is the image for the check `nccl`. It must have `sh`, and `all_reduce_perf` on its path.
                         pattern: ^[a-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?$
                         type: string
                     type: object
                   infinibandPorts:
-                    description: 'How many InfiniBand ports must be active. Absent: a port that is down only warns.'
+                    description: At least this many InfiniBand ports must work. Without this field, a port that is down only gets a warning.
                     maximum: 1000
                     minimum: 0
                     type: integer
                   infinibandRate:
-                    description: The Gb/s below which an InfiniBand port does not count.
+                    description: An InfiniBand port that is slower than this many Gb/s does not count as working.
                     maximum: 100000
                     minimum: 0
                     type: integer
                   maxPcieReplays:
-                    description: 'How many PCIe replays a GPU may add in three seconds without a warning. Absent: 0.'
+                    description: A GPU gets a warning if it resends more than this many PCIe packets within three seconds. The default is 0.
                     maximum: 1000000
                     minimum: 0
                     type: integer
                   ncclBandwidth:
-                    description: 'The GB/s of bus bandwidth below which NCCL''s all-reduce fails. Absent: 80 % of that of like hosts.'
+                    description: The check `nccl` fails if the bus bandwidth is below this many GB/s. The default is 80% of the median of the hosts that have the same type and model of GPU.
                     maximum: 100000
                     minimum: 0
                     type: integer
                   nvlinks:
-                    description: 'How many NVLinks of each GPU must be up. Absent: as many as its neighbours have.'
+                    description: Each GPU must have at least this many NVLinks up. By default, a GPU is compared with the host's other GPUs of the same model.
                     maximum: 1000
                     minimum: 0
                     type: integer
                   pcieWidth:
-                    description: 'The fewest PCIe lanes that a GPU may use without a warning. Absent: all that it has.'
+                    description: A GPU that uses fewer PCIe lanes than this gets a warning. The default is all the lanes that the GPU has, or 8 for a T4.
                     maximum: 32
                     minimum: 1
                     type: integer
                   require:
-                    description: Checks that fail where they would warn or be skipped.
+                    description: These checks fail where they would warn or be skipped.
                     items:
                       enum:
                       - gpus
@@ -240,7 +240,7 @@ spec:
                     maxItems: 1000
                     type: array
                   skip:
-                    description: Checks that are not judged.
+                    description: These checks are skipped. This list wins over `warnOnly` and `require`.
                     items:
                       enum:
                       - gpus
@@ -262,12 +262,12 @@ spec:
                     maxItems: 1000
                     type: array
                   timeout:
-                    description: 'Seconds after which nvidia-smi counts as hung. Absent: 60.'
+                    description: '`nvidia-smi` counts as hung after this many seconds. The default is 60.'
                     maximum: 3600
                     minimum: 1
                     type: integer
                   warnOnly:
-                    description: Checks that warn where they would fail.
+                    description: These checks only warn where they would fail. This list wins over `require`.
                     items:
                       enum:
                       - gpus
@@ -294,18 +294,18 @@ spec:
                   pattern: ^[Ss][Hh][Aa]256:[0-9A-Fa-f]{64}$
                   type: string
                 default: {}
-                description: The URL of an upstream download to `sha256:` and its digest.
+                description: This pins the checksums of downloads. Each key is a download's original URL, even where a mirror serves it. A checksum here wins over one that is published beside the download.
                 type: object
               cluster:
                 default: {}
-                description: The cluster's shape. Hosts come from the inventory groups `control_plane` and `workers`.
+                description: This block describes the cluster's nodes. The hosts themselves come from the inventory groups `control_plane` and `workers`, or from `create`.
                 properties:
                   controlPlane:
                     default: {}
-                    description: The control plane nodes.
+                    description: These settings are for the control planes.
                     properties:
                       count:
-                        description: How many there are, and how many `create` makes. It must agree with the inventory.
+                        description: 'If you set this, the inventory must have exactly this many control planes. `create` makes this many: by default one, or three with high availability.'
                         enum:
                         - 1
                         - 3
@@ -314,70 +314,70 @@ spec:
                         type: integer
                       dedicated:
                         default: false
-                        description: Keep workloads off them.
+                        description: If this is true, the control planes have the taint that keeps ordinary pods away. Otherwise they run workloads too.
                         type: boolean
                       image:
-                        description: 'For `create`: the machines'' image.'
+                        description: This block chooses the machine image that `create` uses.
                         properties:
                           architecture:
-                            description: '`amd64` or `arm64`, also as `x86_64` or `aarch64`. Absent: that of the instance type.'
+                            description: 'This is the image''s architecture: `amd64` or `arm64`, also written `x86_64` or `aarch64`. The default is that of the instance type.'
                             type: string
                           creationDate:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           description:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           imageId:
-                            description: An image's id. It wins over `os`.
+                            description: This is the ID of the image to use. It wins over `os`.
                             type: string
                           imageLocation:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           name:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           ownerId:
-                            description: 'Without `os`: the account whose Ubuntu 22.04 is taken, in place of Canonical.'
+                            description: If `os` is not set, the Ubuntu 22.04 image comes from this AWS account, and not from Canonical's.
                             type: string
                         type: object
                       instanceType:
-                        description: 'For `create`: their instance type.'
+                        description: This is the EC2 instance type of the control planes. The default is `instance.type`, or else `m5.xlarge`.
                         type: string
                       labels:
                         additionalProperties:
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                         default: {}
-                        description: Kubernetes labels for these nodes.
+                        description: These nodes get these Kubernetes labels.
                         type: object
                       os:
-                        description: As `instance.os`, for these nodes.
+                        description: This takes the place of `instance.os` for the control planes.
                         type: string
                       rootVolumeSizeGB:
-                        description: As `instance.rootVolumeSizeGB`, for these nodes.
+                        description: This takes the place of `instance.rootVolumeSizeGB` for the control planes.
                         type: integer
                     type: object
                   highAvailability:
                     default: {}
-                    description: Several control planes behind one address.
+                    description: These settings are for a cluster that has several control planes behind one address.
                     properties:
                       enabled:
                         default: false
-                        description: Needs at least 3 control planes.
+                        description: If this is true, a cluster with fewer than three control planes is refused. An inventory with several control planes does not need it.
                         type: boolean
                       etcdTopology:
                         default: stacked
-                        description: Where etcd runs. `external` is refused.
+                        description: This says where etcd runs. Only `stacked` is supported, which puts it on the control planes. `external` is refused.
                         enum:
                         - stacked
                         - external
                         type: string
                       loadBalancerType:
-                        description: Unused.
+                        description: This field has no effect. It is accepted because Holodeck's files may have it.
                         type: string
                       virtualAddress:
-                        description: A free IPv4 address, which is set up on the control planes for the API server.
+                        description: This is a free IPv4 address on the control planes' network. keepalived gives it to a control plane whose API server answers. If you have a load balancer, set `kubernetes.k8sEndpointHost` instead.
                         format: ipv4
                         type: string
                     type: object
@@ -385,56 +385,56 @@ spec:
                     - message: external etcd is not supported; use stacked
                       rule: '!has(self.etcdTopology) || self.etcdTopology != ''external'''
                   region:
-                    description: The region, in place of `instance.region`.
+                    description: This is the AWS region. It wins over `instance.region`.
                     type: string
                   workers:
                     default: {}
-                    description: The worker nodes.
+                    description: These settings are for the workers.
                     properties:
                       count:
-                        description: How many there are, and how many `create` makes. It must agree with the inventory.
+                        description: If you set this, the inventory must have exactly this many workers. `create` makes this many, and by default none.
                         minimum: 0
                         type: integer
                       image:
-                        description: 'For `create`: the machines'' image.'
+                        description: This block chooses the machine image that `create` uses.
                         properties:
                           architecture:
-                            description: '`amd64` or `arm64`, also as `x86_64` or `aarch64`. Absent: that of the instance type.'
+                            description: 'This is the image''s architecture: `amd64` or `arm64`, also written `x86_64` or `aarch64`. The default is that of the instance type.'
                             type: string
                           creationDate:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           description:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           imageId:
-                            description: An image's id. It wins over `os`.
+                            description: This is the ID of the image to use. It wins over `os`.
                             type: string
                           imageLocation:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           name:
-                            description: Unused.
+                            description: This field has no effect. It is accepted because Holodeck's files may have it.
                             type: string
                           ownerId:
-                            description: 'Without `os`: the account whose Ubuntu 22.04 is taken, in place of Canonical.'
+                            description: If `os` is not set, the Ubuntu 22.04 image comes from this AWS account, and not from Canonical's.
                             type: string
                         type: object
                       instanceType:
-                        description: 'For `create`: their instance type.'
+                        description: This is the EC2 instance type of the workers. The default is `instance.type`, or else `g4dn.xlarge`.
                         type: string
                       labels:
                         additionalProperties:
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                         default: {}
-                        description: Kubernetes labels for these nodes.
+                        description: These nodes get these Kubernetes labels.
                         type: object
                       os:
-                        description: As `instance.os`, for these nodes.
+                        description: This takes the place of `instance.os` for the workers.
                         type: string
                       rootVolumeSizeGB:
-                        description: As `instance.rootVolumeSizeGB`, for these nodes.
+                        description: This takes the place of `instance.rootVolumeSizeGB` for the workers.
                         type: integer
                     type: object
                 type: object
@@ -443,44 +443,44 @@ spec:
                   rule: '!has(self.controlPlane) || !has(self.controlPlane.count) || self.controlPlane.count >= 3 || !has(self.highAvailability) || !self.highAvailability.enabled'
               containerRuntime:
                 default: {}
-                description: The container runtime.
+                description: This block describes the container runtime.
                 properties:
                   extraConfig:
-                    description: TOML that is merged into containerd's config. It is never shown.
+                    description: This TOML text is merged into containerd's configuration, and wins over the collection's own settings. It has no effect with Docker or CRI-O. Reports hide it, so it may hold credentials.
                     type: string
                   git:
-                    description: 'What `source: git` builds.'
+                    description: 'These settings are for `source: git`.'
                     properties:
                       ref:
-                        description: A tag, branch, commit or pull ref.
+                        description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                         type: string
                       repo:
-                        description: 'The repository, as git clone takes it. Default: upstream''s.'
+                        description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                         pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                         type: string
                     type: object
                   install:
                     default: false
-                    description: Install the runtime.
+                    description: If this is true, the runtime is installed and configured.
                     type: boolean
                   latest:
                     default: {}
-                    description: 'What `source: latest` builds.'
+                    description: 'These settings are for `source: latest`, which builds the newest commit of a branch.'
                     properties:
                       repo:
-                        description: 'The repository, as git clone takes it. Default: upstream''s.'
+                        description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                         pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                         type: string
                       track:
                         default: main
-                        description: The branch to follow.
+                        description: This is the branch to build. A run builds again when the branch has moved.
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                         type: string
                     type: object
                   name:
                     default: containerd
-                    description: Which runtime.
+                    description: This chooses the runtime. The Kubernetes installer `kind` needs `docker`.
                     enum:
                     - containerd
                     - docker
@@ -488,63 +488,63 @@ spec:
                     type: string
                   package:
                     default: {}
-                    description: 'What `source: package` installs.'
+                    description: 'These settings are for `source: package`.'
                     properties:
                       repository:
                         default: docker
-                        description: Docker's package repository, or the distribution's own.
+                        description: containerd and Docker come from Docker's package repository, or from the distribution's own. CRI-O always comes from its own repository.
                         enum:
                         - docker
                         - distribution
                         type: string
                       version:
-                        description: 'The package version. Absent: the default on a bare host, otherwise what is installed.'
+                        description: This pins the runtime's version. Without it, a host keeps the version that it has, and a new host gets that of its cluster's nodes, or else the default.
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                         type: string
                     type: object
                   source:
                     default: package
-                    description: Where it comes from.
+                    description: 'This says where the runtime comes from: a package, a build of `git.ref`, or a build of the newest commit on the branch `latest.track`.'
                     enum:
                     - package
                     - git
                     - latest
                     type: string
                   version:
-                    description: Older place of `package.version`.
+                    description: This is the older name of `package.version`. If you set both, they must agree.
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                     type: string
                 type: object
               customTemplates:
                 default: []
-                description: Scripts that run at the five phase boundaries.
+                description: 'These are your templates: the scripts, Kubernetes manifests and Helm charts that run at the five phases of a run.'
                 items:
-                  description: A script that runs at a phase boundary.
+                  description: A template is a script, a Kubernetes manifest or a Helm chart that runs at one phase of a run.
                   properties:
                     args:
-                      description: The script's arguments. Each arrives byte for byte, as one word.
+                      description: These are the script's arguments. Each arrives unchanged as one argument, since no shell reads it.
                       items:
                         pattern: ^[^\x00]*$
                         type: string
                       maxItems: 10000
                       type: array
                     authorizationSecret:
-                      description: A key of `gpudeck_secrets`, whose value is sent as the `Authorization` header of `url`, or for a chart.
+                      description: This names a secret in `gpudeck_secrets`. Its value is sent as the `Authorization` header when `url` or a chart is downloaded.
                       pattern: ^[^\x00-\x1f\x7f]+$
                       type: string
                     check:
-                      description: A short script that changes nothing, and ends with status 0 while the template's work is in place.
+                      description: 'This is a short script that tests whether the template''s work is still in place, and exits with 0 if it is. If it fails, the template runs again, unless it has `run: once`. It must change nothing, because `status` and dry runs run it too.'
                       type: string
                     checkSyntax:
                       default: true
-                      description: Check a shell script's syntax before any host is changed.
+                      description: If this is true, the controller checks the syntax of a shell script before any host is changed.
                       type: boolean
                     checksum:
-                      description: '`sha256:` and the digest of the source''s bytes as stored.'
+                      description: The script, manifest or chart archive must have this checksum, or the run stops before any host is changed. It is taken over the bytes as they are stored or served.
                       pattern: ^[Ss][Hh][Aa]256:[0-9A-Fa-f]{64}$
                       type: string
                     collect:
-                      description: Paths or globs on the host, which are brought to `gpudeck_artifacts` after a run, unmasked.
+                      description: After the template has run, these paths or globs on the host are copied to the folder `gpudeck_artifacts` on the controller. Secrets in the files are not masked.
                       items:
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
@@ -552,24 +552,24 @@ spec:
                       type: array
                     continueOnError:
                       default: false
-                      description: Report a failure or timeout, and go on.
+                      description: If this is true, a failure or timeout of the template is reported, and the run goes on.
                       type: boolean
                     drain:
-                      description: Take a live node out of service while the script runs.
+                      description: If this is true, a node is drained before the script runs, and returns to service when the script has succeeded.
                       type: boolean
                     env:
                       additionalProperties:
                         pattern: ^[^\x00]*$
                         type: string
                       default: {}
-                      description: Environment variables. Values arrive byte for byte.
+                      description: The script gets these environment variables. Each value arrives exactly as it is written.
                       type: object
                     file:
-                      description: A file on the controller, relative to the Environment file, then to the working directory. A manifest's may be a folder.
+                      description: This is the path of the script or manifest on the controller. A relative path is tried beside the Environment file, and then in the working directory. For a manifest, it may name a folder.
                       pattern: ^[^\x00-\x1f\x7f]+$
                       type: string
                     files:
-                      description: Files and folders on the controller, found as `file` is. They arrive beside the script, in `$GPUDECK_FILES`.
+                      description: These files and folders on the controller are sent along with the script, which finds them in the folder `$GPUDECK_FILES`. They are looked for as `file` is.
                       items:
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
@@ -577,49 +577,49 @@ spec:
                       type: array
                     format:
                       default: script
-                      description: '`manifest` is Kubernetes objects, applied server-side once per cluster.'
+                      description: With `manifest`, the text holds Kubernetes objects, which are applied server-side once for the whole cluster. The phase must then be `post-kubernetes` or `post-install`.
                       enum:
                       - script
                       - manifest
                       type: string
                     helm:
-                      description: A Helm release, which is installed or upgraded once per cluster.
+                      description: The template installs or upgrades this Helm release, once for the whole cluster.
                       properties:
                         chart:
-                          description: The chart's name in `repo`. Without that, an `oci://` or `https://` URL, or a folder or archive that is found as `file` is.
+                          description: With `repo`, this is the chart's name. Without `repo`, it is an `oci://` or `https://` URL, or the path of a folder or archive on the controller, which is looked for as `file` is.
                           pattern: ^[^\x00-\x1f\x7f]+$
                           type: string
                         namespace:
-                          description: 'The release''s namespace, which is made if it is missing. Absent: `default`.'
+                          description: The release goes into this namespace, which is created if it is missing. The default is `default`.
                           pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                           type: string
                         release:
-                          description: 'The release''s name. Absent: the chart''s.'
+                          description: This is the release's name. The default is the chart's name.
                           pattern: ^[a-z0-9]([-.a-z0-9]{0,51}[a-z0-9])?$
                           type: string
                         repo:
-                          description: The repository or registry that has the chart.
+                          description: This is the chart repository or OCI registry that has the chart.
                           pattern: ^(https|oci)://[^\x00-\x20\x7f#\\]+$
                           type: string
                         secretValues:
                           additionalProperties:
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
-                          description: A value's dotted path to a key of `gpudeck_secrets`. These win over all other values.
+                          description: Each key is the dotted path of one of the chart's values, and each value names a secret in `gpudeck_secrets`. These win over all other values.
                           type: object
                         values:
-                          description: The chart's values. They win over `valuesFiles`.
+                          description: These values are given to the chart. They win over `valuesFiles`.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         valuesFiles:
-                          description: Files of values on the controller, found as `file` is. A later one wins.
+                          description: These files on the controller hold values for the chart, and are looked for as `file` is. A later file wins over an earlier one.
                           items:
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           maxItems: 100
                           type: array
                         version:
-                          description: 'The chart''s version. Absent: the newest, with a warning.'
+                          description: This pins the chart's version. Without it, the newest version is taken, with a warning.
                           pattern: ^v?[0-9]+(\.[0-9]+){0,2}([-+][0-9A-Za-z.+-]+)?$
                           type: string
                       required:
@@ -629,30 +629,30 @@ spec:
                       additionalProperties:
                         pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                         type: string
-                      description: Variable name to the name of an inventory variable. Each host gets its own value, unmasked.
+                      description: This gives each host its own values. Each key is an environment variable for the script, and each value names the inventory variable that fills it. The values are not masked in the output.
                       type: object
                     inline:
-                      description: The script's text. Give exactly one of `inline`, `file`, `url` and `helm`.
+                      description: This is the text of the script or manifest. A template needs exactly one of `inline`, `file`, `url` and `helm`.
                       type: string
                     name:
-                      description: Unique among the templates. Any text.
+                      description: The name identifies the template in reports, and in a host's record of what has run. No two templates may have the same name.
                       pattern: ^[^\x00]+$
                       type: string
                     nodes:
                       default: {}
-                      description: Where it runs. All that is given must match.
+                      description: This limits the hosts on which the template runs. A host must meet all the conditions that are given.
                       properties:
                         gpu:
-                          description: Whether the node has an NVIDIA GPU.
+                          description: If this is true, the host must have an NVIDIA GPU. If it is false, the host must have none.
                           type: boolean
                         groups:
-                          description: Inventory groups.
+                          description: The host must be in at least one of these inventory groups.
                           items:
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           type: array
                         role:
-                          description: The node's role.
+                          description: The host must have this role.
                           enum:
                           - control-plane
                           - worker
@@ -660,11 +660,11 @@ spec:
                       type: object
                     oncePerCluster:
                       default: false
-                      description: Run on one matching host, and share its outputs with every host.
+                      description: If this is true, the template runs on only one matching host, by default a control plane. Every host gets its outputs.
                       type: boolean
                     phase:
                       default: post-install
-                      description: When it runs. Within a phase, templates run in file order.
+                      description: The template runs at this point of the run. Within a phase, templates run in the order in which they are listed.
                       enum:
                       - pre-install
                       - post-runtime
@@ -674,33 +674,33 @@ spec:
                       type: string
                     publish:
                       default: []
-                      description: The output keys that may appear in the report and in AWX artifacts.
+                      description: A script sets outputs by appending `KEY=value` lines to the file `$GPUDECK_OUTPUT`. Only the keys listed here appear in the report and in AWX's artifacts.
                       items:
                         pattern: ^[A-Za-z0-9_]+$
                         type: string
                       type: array
                     retries:
                       default: 0
-                      description: Further attempts after a failure.
+                      description: After a failure or timeout, the template is tried again up to this many times.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     retryDelay:
                       default: 0
-                      description: Seconds between attempts.
+                      description: This many seconds pass between one attempt and the next.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     run:
                       default: onChange
-                      description: '`onChange` skips it after a success while its inputs are the same; `once` skips it after any success.'
+                      description: This says when a template that has succeeded runs again. With `onChange` it does so when its script or another of its inputs has changed, with `always` in every run, and with `once` never.
                       enum:
                       - onChange
                       - always
                       - once
                       type: string
                     runAs:
-                      description: 'The user to run it as. Default: the user that Ansible runs as.'
+                      description: The script runs as this user, for which Ansible must run as root on the host. The default is the user that Ansible runs as there.
                       pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@\\-]*\$?$
                       type: string
                     secretEnv:
@@ -708,24 +708,24 @@ spec:
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       default: {}
-                      description: Variable name to a key of `gpudeck_secrets`. The values are masked in all output.
+                      description: This gives the script secrets. Each key is an environment variable, and each value names a secret in `gpudeck_secrets`. The secrets are masked in all output.
                       type: object
                     supportsDryRun:
                       default: false
-                      description: Run it in a dry run too, with `GPUDECK_DRY_RUN=true`.
+                      description: If this is true, the script runs in a dry run too, with `GPUDECK_DRY_RUN=true`. It must then change nothing.
                       type: boolean
                     timeout:
                       default: 600
-                      description: Seconds that one attempt may take. 0 means the default.
+                      description: One attempt may take this many seconds, after which its processes are ended. 0 stands for the default.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     url:
-                      description: An HTTPS URL, which the controller fetches once per run.
+                      description: The controller downloads the script or manifest from this URL, once in each run.
                       pattern: ^[Hh][Tt][Tt][Pp][Ss]://[^\x00-\x20\x7f/?#\\]+([/?#][^\x00-\x1f\x7f]*)?$
                       type: string
                     workingDirectory:
-                      description: 'The folder on the host in which the script starts. Default: its user''s home, where a relative path also begins.'
+                      description: The script starts in this folder on the host. The default is the home of the script's user, where a relative path also begins.
                       pattern: ^[^\x00-\x1f\x7f]+$
                       type: string
                   required:
@@ -742,204 +742,204 @@ spec:
                 type: array
               instance:
                 default: {}
-                description: 'The one host of a `provider: ssh` file, or the machine that `create` makes.'
+                description: 'This block describes a single host: one that exists, with `provider: ssh`, or one that `create` makes, with `provider: aws`. The machines of a cluster take from it what `cluster` does not set.'
                 properties:
                   hostUrl:
-                    description: Its host, or host:port.
+                    description: 'With `provider: ssh`, this is the host''s address, as `HOST` or `HOST:PORT`.'
                     pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                     type: string
                   image:
-                    description: 'For `create`: the machines'' image.'
+                    description: This block chooses the machine image that `create` uses.
                     properties:
                       architecture:
-                        description: '`amd64` or `arm64`, also as `x86_64` or `aarch64`. Absent: that of the instance type.'
+                        description: 'This is the image''s architecture: `amd64` or `arm64`, also written `x86_64` or `aarch64`. The default is that of the instance type.'
                         type: string
                       creationDate:
-                        description: Unused.
+                        description: This field has no effect. It is accepted because Holodeck's files may have it.
                         type: string
                       description:
-                        description: Unused.
+                        description: This field has no effect. It is accepted because Holodeck's files may have it.
                         type: string
                       imageId:
-                        description: An image's id. It wins over `os`.
+                        description: This is the ID of the image to use. It wins over `os`.
                         type: string
                       imageLocation:
-                        description: Unused.
+                        description: This field has no effect. It is accepted because Holodeck's files may have it.
                         type: string
                       name:
-                        description: Unused.
+                        description: This field has no effect. It is accepted because Holodeck's files may have it.
                         type: string
                       ownerId:
-                        description: 'Without `os`: the account whose Ubuntu 22.04 is taken, in place of Canonical.'
+                        description: If `os` is not set, the Ubuntu 22.04 image comes from this AWS account, and not from Canonical's.
                         type: string
                     type: object
                   ingressIpRanges:
-                    description: 'For `create`: IPv4 ranges to let in besides the controller, in a cluster too.'
+                    description: '`create` lets these IPv4 ranges reach SSH and the Kubernetes API on the machines, those of a cluster too. The controller''s own address is let in without being listed.'
                     items:
                       type: string
                     type: array
                   os:
-                    description: 'For `create`: the image''s system, such as `ubuntu-24.04`.'
+                    description: This is the operating system whose image `create` uses, such as `ubuntu-24.04`. The default is `ubuntu-22.04`.
                     type: string
                   region:
-                    description: 'The region, with `provider: aws`.'
+                    description: This is the AWS region. If neither this nor `cluster.region` is set, the region comes from `AWS_REGION` or boto3's own settings.
                     type: string
                   rootVolumeSizeGB:
-                    description: 'For `create`: the size of the root volume. Absent: 64.'
+                    description: This is the size in GB of the root volume that `create` gives a machine. The default is 64.
                     type: integer
                   type:
-                    description: 'For `create`: the instance type.'
+                    description: This is the EC2 instance type that `create` uses, such as `g4dn.xlarge`.
                     type: string
                 type: object
               kernel:
                 default: {}
-                description: The Linux kernel.
+                description: This block chooses the Linux kernel.
                 properties:
                   version:
-                    description: 'The kernel release to install and boot. Absent: keep the running one.'
+                    description: This is the kernel release to install and boot, as `uname -r` prints it. Without it, a host keeps the kernel that it runs.
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                     type: string
                 type: object
               kubelet:
-                description: Fields of a KubeletConfiguration, such as `maxPods`. A host's type may set them for its pool.
+                description: This block takes the fields of a KubeletConfiguration, such as `maxPods`. It needs the installer `kubeadm`. A host's type may set it for the hosts of that type.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               kubernetes:
                 default: {}
-                description: Kubernetes.
+                description: This block describes Kubernetes and its add-ons.
                 properties:
                   arch:
-                    description: 'The architecture that `bundle` downloads for. Default: amd64. A host always gets the binaries of its own.'
+                    description: 'The playbook `bundle` downloads for this processor architecture, by default `amd64`. The field does not choose what a host gets: that is always the host''s own architecture, and a run tells you if it differs from this one.'
                     pattern: ^[A-Za-z0-9_]+$
                     type: string
                   calicoVersion:
-                    description: The release of Calico.
+                    description: This pins Calico's version. Without it, a cluster keeps the version that it has, or gets the default.
                     pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                     type: string
                   cniPluginsVersion:
-                    description: The release of the CNI plugins.
+                    description: This pins the version of the CNI plugins. Without it, a node keeps the version that it has, and a new node gets that of its cluster, or else the default.
                     pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                     type: string
                   crictlVersion:
-                    description: The release of crictl.
+                    description: This pins crictl's version. Without it, a node keeps the version that it has, and a new node gets the one that matches Kubernetes' minor version.
                     pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                     type: string
                   devicePlugin:
                     default: {}
-                    description: NVIDIA's device plugin.
+                    description: This block describes NVIDIA's device plugin, which lets pods ask for GPUs.
                     properties:
                       install:
                         default: false
-                        description: Install the device plugin.
+                        description: If this is true, the device plugin runs on each node that has a GPU. It has no effect with the installer `kind`.
                         type: boolean
                       version:
-                        description: Its release.
+                        description: This pins the device plugin's version. Without it, a cluster keeps the version that it has, or gets the default.
                         pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                         type: string
                     type: object
                   features:
-                    description: Unused.
+                    description: This field has no effect. It is accepted because Holodeck's files may have it.
                     items:
                       type: string
                     type: array
                   flannelVersion:
-                    description: The release of Flannel.
+                    description: This pins Flannel's version. Without it, a cluster keeps the version that it has, or gets the default.
                     pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                     type: string
                   git:
-                    description: 'What `source: git` builds.'
+                    description: 'These settings are for `source: git`.'
                     properties:
                       ref:
-                        description: A tag, branch, commit or pull ref.
+                        description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                         type: string
                       repo:
-                        description: 'The repository, as git clone takes it. Default: upstream''s.'
+                        description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                         pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                         type: string
                     type: object
                   gpuOperator:
-                    description: NVIDIA's GPU Operator. It takes the place of `devicePlugin`.
+                    description: This block describes NVIDIA's GPU Operator. It needs the installer `kubeadm`, and cannot be used together with `devicePlugin`.
                     properties:
                       install:
                         default: false
-                        description: Install its chart, and wait until the GPUs can be used.
+                        description: If this is true, the Operator's Helm chart is installed, and the run waits until the GPUs can be used.
                         type: boolean
                       values:
-                        description: The chart's values. They win over ours.
+                        description: These values are given to the Operator's chart. They win over those that the collection sets.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       version:
-                        description: Its release.
+                        description: This pins the Operator's version. Without it, a cluster keeps the version that it has, or gets the default.
                         pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                         type: string
                     type: object
                   install:
                     default: false
-                    description: Install Kubernetes.
+                    description: If this is true, Kubernetes is installed, and the hosts form a cluster.
                     type: boolean
                   installer:
                     default: kubeadm
-                    description: What sets the cluster up.
+                    description: This program sets the cluster up. `kind` and `microk8s` make a cluster of one host.
                     enum:
                     - kubeadm
                     - kind
                     - microk8s
                     type: string
                   k8sEndpointHost:
-                    description: The name or address at which the API server is reached, such as a load balancer's.
+                    description: The nodes reach the API server at this name or address, such as that of your load balancer. Several control planes need either this or `cluster.highAvailability.virtualAddress`, unless `create` has made their load balancer.
                     pattern: ^([A-Za-z0-9]([-A-Za-z0-9.]{0,251}[A-Za-z0-9])?|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$
                     type: string
                   k8sFeatureGates:
                     default: []
-                    description: Feature gates.
+                    description: These feature gates are set for the API server, the controller manager, the scheduler and the kubelet.
                     items:
                       pattern: ^[A-Za-z][A-Za-z0-9]*=(true|false)$
                       type: string
                     type: array
                   kindConfig:
-                    description: A kind config file on the controller.
+                    description: This is the path of a configuration file for the installer `kind`, on the controller. It replaces the collection's own.
                     pattern: ^[^\x00-\x1f\x7f]+$
                     type: string
                   kubeAdmConfig:
-                    description: A kubeadm config file on the controller.
+                    description: This is the path of a kubeadm configuration file on the controller. Its settings win over the collection's own.
                     pattern: ^[^\x00-\x1f\x7f]+$
                     type: string
                   kubeAdmPatches:
                     default: []
-                    description: YAML texts that are merged into kubeadm's config, each into the document of its `kind`. They are never shown.
+                    description: Each entry is the text of one YAML document, which is merged into kubeadm's configuration of the same `kind`. The patches win over `kubeAdmConfig`. Reports hide them.
                     items:
                       type: string
                     type: array
                   kubeConfig:
-                    description: Where that kubeconfig is written.
+                    description: The kubeadm cluster's kubeconfig is copied to this path on the controller, even without `remoteAccess`. A relative path begins at the working directory.
                     pattern: ^[^\x00-\x1f\x7f]+$
                     type: string
                   kubeletReleaseVersion:
-                    description: Accepted for the sake of Holodeck files, and unused.
+                    description: This field has no effect. It is accepted because Holodeck's files may have it.
                     pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                     type: string
                   latest:
                     default: {}
-                    description: 'What `source: latest` builds.'
+                    description: 'These settings are for `source: latest`, which builds the newest commit of a branch.'
                     properties:
                       repo:
-                        description: 'The repository, as git clone takes it. Default: upstream''s.'
+                        description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                         pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                         type: string
                       track:
                         default: master
-                        description: The branch to follow.
+                        description: This is the branch to build. A run builds again when the branch has moved.
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                         type: string
                     type: object
                   network:
                     default: {}
-                    description: The pod network.
+                    description: This block describes the pod network of a kubeadm cluster. It cannot be changed once the cluster exists.
                     properties:
                       plugin:
                         default: calico
-                        description: The network plugin. `bridge` is a plain routed bridge; with `none` you bring your own.
+                        description: This chooses the network plugin. `bridge` is a plain routed bridge for nodes that share one link. With `none`, you install your own in a `post-kubernetes` template.
                         enum:
                         - calico
                         - flannel
@@ -947,249 +947,249 @@ spec:
                         - none
                         type: string
                       podSubnet:
-                        description: The pods' addresses. The default depends on the plugin.
+                        description: Pods get their addresses from this network. The default is 192.168.0.0/16 with Calico, and 10.244.0.0/16 otherwise.
                         format: cidr
                         pattern: ^[0-9A-Fa-f:.]+/[0-9]{1,3}$
                         type: string
                       serviceSubnet:
                         default: 10.96.0.0/12
-                        description: The Services' addresses.
+                        description: Services get their addresses from this network. It must not overlap `podSubnet`.
                         format: cidr
                         pattern: ^[0-9A-Fa-f:.]+/[0-9]{1,3}$
                         type: string
                     type: object
                   recordEnvironment:
                     default: false
-                    description: Keep this Environment and its status in the cluster, for `kubectl get environments`.
+                    description: If this is true, the playbook `site` stores the Environment and its status in the cluster, where `kubectl get environments` shows them.
                     type: boolean
                   release:
                     default: {}
-                    description: 'What `source: release` installs.'
+                    description: 'These settings are for `source: release`.'
                     properties:
                       version:
-                        description: 'A version, with or without `v`, or only a minor. Absent: the default for a new cluster, otherwise what the cluster runs.'
+                        description: This pins the version of Kubernetes, with or without a leading `v`. Raise it to upgrade the cluster. Without it, a cluster keeps the version that it runs, and a new cluster gets the default.
                         pattern: ^v?[0-9]+\.[0-9]+(\.[0-9]+(-[0-9A-Za-z.-]+)?)?$
                         type: string
                     type: object
                   remoteAccess:
                     default: false
-                    description: Copy a kubeconfig to the controller.
+                    description: If this is true, the controller gets a kubeconfig with an address at which it can reach the kubeadm cluster. The file is `kubeConfig`, or else `kubeconfig` in the working directory.
                     type: boolean
                   renewCertificates:
                     default: true
-                    description: Renew the certificates of a kubeadm cluster that have under 60 days left, or have expired.
+                    description: If this is true, a run renews those certificates of a kubeadm cluster that have expired, or will within 60 days.
                     type: boolean
                   source:
                     default: release
-                    description: Where it comes from. microk8s has only `release`.
+                    description: 'This says where Kubernetes comes from: a release, a build of `git.ref`, or a build of the newest commit on the branch `latest.track`. The installer `microk8s` takes only `release`.'
                     enum:
                     - release
                     - git
                     - latest
                     type: string
                   version:
-                    description: Older place of `release.version`.
+                    description: This is the older name of `release.version`. If you set both, they must agree.
                     pattern: ^v?[0-9]+\.[0-9]+(\.[0-9]+(-[0-9A-Za-z.-]+)?)?$
                     type: string
                 type: object
               loadBalancer:
-                description: Unused.
+                description: This field has no effect. It is accepted because Holodeck's files may have it.
                 properties:
                   enabled:
-                    description: Unused.
+                    description: This field has no effect. It is accepted because Holodeck's files may have it.
                     type: boolean
                   healthCheckPath:
-                    description: Unused.
+                    description: This field has no effect. It is accepted because Holodeck's files may have it.
                     type: string
                   type:
-                    description: Unused.
+                    description: This field has no effect. It is accepted because Holodeck's files may have it.
                     type: string
                 type: object
               mirrors:
                 default: {}
-                description: What stands in for upstream's servers.
+                description: This block names the mirrors that are used in place of the public servers.
                 properties:
                   crio:
-                    description: A mirror of CRI-O's package repositories.
+                    description: This mirror stands in for CRI-O's package repositories.
                     properties:
                       key:
-                        description: 'The signing key: an https URL, or a file on the controller.'
+                        description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       url:
-                        description: The base URL that stands in for upstream's.
+                        description: This URL takes the place of the repository's own base URL.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                         type: string
                     required:
                     - url
                     type: object
                   cuda:
-                    description: A mirror of the CUDA repositories.
+                    description: This mirror stands in for NVIDIA's CUDA repositories, which have the driver.
                     properties:
                       key:
-                        description: 'The signing key: an https URL, or a file on the controller.'
+                        description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       url:
-                        description: The base URL that stands in for upstream's.
+                        description: This URL takes the place of the repository's own base URL.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                         type: string
                     required:
                     - url
                     type: object
                   distribution:
-                    description: A mirror of the distribution's packages.
+                    description: The distribution's packages come from this mirror. It applies only to what the collection installs.
                     properties:
                       key:
-                        description: 'The signing key: an https URL, or a file on the controller.'
+                        description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       url:
-                        description: The base URL that stands in for upstream's.
+                        description: This URL takes the place of the repository's own base URL.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                         type: string
                     required:
                     - url
                     type: object
                   docker:
-                    description: A mirror of Docker's package repository.
+                    description: This mirror stands in for Docker's package repository, which also has containerd.
                     properties:
                       key:
-                        description: 'The signing key: an https URL, or a file on the controller.'
+                        description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       url:
-                        description: The base URL that stands in for upstream's.
+                        description: This URL takes the place of the repository's own base URL.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                         type: string
                     required:
                     - url
                     type: object
                   downloads:
-                    description: 'A mirror of release downloads: `https://HOST/PATH` is fetched as `BASE/HOST/PATH`.'
+                    description: 'Releases, manifests and other downloads come from this mirror: `https://HOST/PATH` is fetched as `MIRROR/HOST/PATH`. It does not apply to the `url` of a template.'
                     pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                     type: string
                   nvidiaContainerToolkit:
-                    description: A mirror of the toolkit's package repository.
+                    description: This mirror stands in for the package repository of the NVIDIA Container Toolkit.
                     properties:
                       key:
-                        description: 'The signing key: an https URL, or a file on the controller.'
+                        description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       url:
-                        description: The base URL that stands in for upstream's.
+                        description: This URL takes the place of the repository's own base URL.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                         type: string
                     required:
                     - url
                     type: object
                   registry:
-                    description: A mirror of the image registries.
+                    description: Container images come from this mirror. Its URL cannot hold a user or password.
                     pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                     type: string
                 type: object
               nvidiaContainerToolkit:
                 default: {}
-                description: The NVIDIA Container Toolkit.
+                description: This block describes the NVIDIA Container Toolkit, which lets containers use the GPUs.
                 properties:
                   enableCDI:
                     default: false
-                    description: Turn on the Container Device Interface.
+                    description: If this is true, the Container Device Interface (CDI) is turned on in the runtime, and the GPUs are described in `/etc/cdi/nvidia.yaml`.
                     type: boolean
                   git:
-                    description: 'What `source: git` builds.'
+                    description: 'These settings are for `source: git`.'
                     properties:
                       ref:
-                        description: A tag, branch, commit or pull ref.
+                        description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                         type: string
                       repo:
-                        description: 'The repository, as git clone takes it. Default: upstream''s.'
+                        description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                         pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                         type: string
                     type: object
                   install:
                     default: false
-                    description: Install the toolkit.
+                    description: If this is true, the toolkit is installed, and the container runtime gets the handler `nvidia`.
                     type: boolean
                   latest:
                     default: {}
-                    description: 'What `source: latest` builds.'
+                    description: 'These settings are for `source: latest`, which builds the newest commit of a branch.'
                     properties:
                       repo:
-                        description: 'The repository, as git clone takes it. Default: upstream''s.'
+                        description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                         pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                         type: string
                       track:
                         default: main
-                        description: The branch to follow.
+                        description: This is the branch to build. A run builds again when the branch has moved.
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                         type: string
                     type: object
                   package:
                     default: {}
-                    description: 'What `source: package` installs.'
+                    description: 'These settings are for `source: package`.'
                     properties:
                       channel:
                         default: stable
-                        description: The repository's channel.
+                        description: The packages come from this channel of NVIDIA's repository.
                         enum:
                         - stable
                         - experimental
                         type: string
                       version:
-                        description: 'The package version. Absent: the default on a bare host, otherwise what is installed.'
+                        description: This pins the toolkit's version. Without it, a host keeps the version that it has, and a new host gets that of its cluster's nodes, or else the newest.
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                         type: string
                     type: object
                   setAsDefault:
                     default: true
-                    description: Make `nvidia` the default runtime.
+                    description: If this is true, `nvidia` is the runtime's default handler, so a container need not ask for it.
                     type: boolean
                   source:
                     default: package
-                    description: Where it comes from.
+                    description: 'This says where the toolkit comes from: packages, a build of `git.ref`, or a build of the newest commit on the branch `latest.track`.'
                     enum:
                     - package
                     - git
                     - latest
                     type: string
                   version:
-                    description: Older place of `package.version`.
+                    description: This is the older name of `package.version`. If you set both, they must agree.
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                     type: string
                 type: object
               nvidiaDriver:
                 default: {}
-                description: The NVIDIA driver.
+                description: This block describes the NVIDIA driver.
                 properties:
                   branch:
-                    description: Older place of `package.branch`.
+                    description: This is the older name of `package.branch`. If you set both, they must agree.
                     pattern: ^[0-9]+(-[a-z]+)*$
                     type: string
                   force:
                     default: false
-                    description: Install the driver also on a host without a GPU, to build an image.
+                    description: If this is true, a host without a GPU gets the driver too, without loading it. Use it to build a machine image.
                     type: boolean
                   git:
-                    description: 'What `source: git` builds.'
+                    description: 'These settings are for `source: git`.'
                     properties:
                       ref:
-                        description: A tag, branch, commit or pull ref.
+                        description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                         type: string
                       repo:
-                        description: 'The repository, as git clone takes it. Default: upstream''s.'
+                        description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                         pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                         type: string
                     type: object
                   install:
                     default: false
-                    description: Install the driver.
+                    description: If this is true, the driver is installed and loaded on each host that has an NVIDIA GPU.
                     type: boolean
                   modules:
                     default: auto
-                    description: The kernel modules. `auto` chooses by GPU and branch.
+                    description: This chooses NVIDIA's open or proprietary kernel modules. `auto` decides by the GPU and the driver's branch.
                     enum:
                     - auto
                     - open
@@ -1197,77 +1197,77 @@ spec:
                     type: string
                   package:
                     default: {}
-                    description: 'What `source: package` installs.'
+                    description: 'These settings are for `source: package`.'
                     properties:
                       branch:
-                        description: The driver branch.
+                        description: The driver comes from this branch. Each distribution has a default branch.
                         pattern: ^[0-9]+(-[a-z]+)*$
                         type: string
                       repository:
                         default: nvidia
-                        description: NVIDIA's package repository, or Ubuntu's own, whose signed modules load under Secure Boot.
+                        description: This chooses the package repository. `nvidia` is NVIDIA's CUDA repository. `distribution` is only for Ubuntu, whose own signed modules load under Secure Boot.
                         enum:
                         - nvidia
                         - distribution
                         type: string
                       version:
-                        description: 'The driver version. Absent: the default on a bare host, otherwise what is installed.'
+                        description: This pins the driver's version. Without it, a host keeps the driver that it has, and a new host gets that of similar nodes in its cluster, or else the newest of the branch.
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                         type: string
                     type: object
                   runfile:
-                    description: 'What `source: runfile` installs.'
+                    description: 'These settings are for `source: runfile`. With `source: git`, they can name the installer that supplies the rest of the driver.'
                     properties:
                       checksum:
-                        description: '`sha256:` and the installer''s digest.'
+                        description: The installer must have this checksum. Without one, the run warns and shows the checksum to pin.
                         pattern: ^[Ss][Hh][Aa]256:[0-9A-Fa-f]{64}$
                         type: string
                       url:
-                        description: The installer's HTTPS URL.
+                        description: 'The installer is downloaded from this URL. `source: runfile` needs it.'
                         pattern: ^[Hh][Tt][Tt][Pp][Ss]://[^\x00-\x20\x7f/?#\\]+([/?#][^\x00-\x1f\x7f]*)?$
                         type: string
                     type: object
                   source:
                     default: package
-                    description: Where it comes from.
+                    description: 'This says where the driver comes from: a package repository, NVIDIA''s runfile installer, or a build of the open kernel modules from git.'
                     enum:
                     - package
                     - runfile
                     - git
                     type: string
                   version:
-                    description: Older place of `package.version`.
+                    description: This is the older name of `package.version`. If you set both, they must agree.
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                     type: string
                 type: object
               provider:
-                description: 'Where the hosts of a run without an inventory come from: `ssh` for `instance.hostUrl`, or `aws` for the machines that `create` has made. Any other text is warned of.'
+                description: This says where a run without an inventory gets its hosts. With `ssh` it uses the host in `instance.hostUrl`, and with `aws` the machines that the playbook `create` has made. Any other value gets a warning.
                 type: string
               proxy:
                 default: {}
-                description: The proxy for downloads and the runtime. Cluster traffic never uses it.
+                description: Downloads, the package manager and the container runtime use this proxy. Kubernetes' own traffic and your templates do not.
                 properties:
                   http:
-                    description: The proxy for http:// URLs. It may hold credentials.
+                    description: This is the proxy for `http://` URLs. It may hold a user and password.
                     pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+/?$
                     type: string
                   https:
-                    description: The proxy for https:// URLs. It may hold credentials.
+                    description: This is the proxy for `https://` URLs. It may hold a user and password.
                     pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+/?$
                     type: string
                   noProxy:
                     default: []
-                    description: Hosts, domains and networks that are reached directly.
+                    description: These hosts, domains and networks are reached without the proxy.
                     items:
                       pattern: ^[A-Za-z0-9_.:*/\[\]-]+$
                       type: string
                     type: array
                 type: object
               rollout:
-                description: How hosts that have been provisioned before take a change.
+                description: This block says how a change reaches hosts that have been provisioned before.
                 properties:
                   batches:
-                    description: 'The size of each batch, such as `[1, 25%]`. The last entry repeats. Absent: all hosts at once.'
+                    description: Each entry is the size of one batch of hosts, as in `[1, 25%]`, and the last entry repeats. A batch is finished and verified before the next begins. Without this field, all hosts take the change together.
                     items:
                       pattern: ^([1-9][0-9]{0,8}|(100|[1-9][0-9]?) ?%)$
                       x-kubernetes-int-or-string: true
@@ -1275,20 +1275,20 @@ spec:
                     type: array
                   maxFailures:
                     default: '0'
-                    description: How many hosts may fail before the rollout stops.
+                    description: The rollout stops after a batch once more than this many hosts have failed.
                     pattern: ^([0-9]{1,9}|(100|[0-9]{1,2}) ?%)$
                     x-kubernetes-int-or-string: true
                   maxUnavailable:
                     default: '1'
-                    description: How many workers may be out of service at once, with those that are down already.
+                    description: This many workers may be out of service at once. Workers that are down already count too.
                     pattern: ^([1-9][0-9]{0,8}|(100|[1-9][0-9]?) ?%)$
                     x-kubernetes-int-or-string: true
                 type: object
               type:
-                description: The EnvironmentType that this Environment is of.
+                description: This names the Environment's type, from which it gets defaults and initializers.
                 properties:
                   name:
-                    description: The type's name.
+                    description: This is the `metadata.name` of the type.
                     pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
                     type: string
                 type: object

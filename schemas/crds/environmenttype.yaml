@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    provision.gpudeck/spec-hash: sha256:1bf1e139632fc09c47f0617f55c37ef13d501c769789b2a5c765526371b04dac
+    provision.gpudeck/spec-hash: sha256:834558799de10af4a635ad819de64faa42860e51572fbd4937b1e663c9862399
   name: environmenttypes.provision.gpudeck
 spec:
   group: provision.gpudeck
@@ -31,7 +31,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A profile that Environments and hosts reuse.
+        description: An EnvironmentType, or type, is a set of defaults and templates that several Environments or hosts share. An Environment names its type in `spec.type`, and a host in the inventory variable `gpudeck_type`.
         properties:
           apiVersion:
             type: string
@@ -45,31 +45,31 @@ spec:
             type: object
           spec:
             default: {}
-            description: What the type gives and allows.
+            description: This block says what the type gives to an Environment or a host, and which other types it may be used with.
             properties:
               additionalLabels:
                 additionalProperties:
                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                   type: string
                 default: {}
-                description: Node labels, which never override explicit ones.
+                description: Nodes of this type get these Kubernetes labels. A label that the Environment sets, or that somebody else has put on the node, wins over them.
                 type: object
               defaultChildType:
-                description: The type of hosts that name none. It is not inherited.
+                description: In an Environment of this type, a host that names no type gets this one. A type that extends this type does not inherit the field.
                 properties:
                   name:
-                    description: The type's name.
+                    description: This is the `metadata.name` of the type.
                     pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
                     type: string
                 type: object
               defaults:
-                description: Blocks of an Environment's spec, merged under its own. A host's type may set only the first four.
+                description: These blocks supply the values that the Environment's own `spec` does not set. A host's type may set only `kernel`, `nvidiaDriver`, `nvidiaContainerToolkit`, `kubelet` and `checks`.
                 properties:
                   checks:
-                    description: How the GPUs are judged. With this block, `site` keeps workloads off a node until it has passed. A host's type may set it for its pool.
+                    description: This block sets what the checks of the GPUs expect. If it is present, even empty, `site` keeps workloads off a GPU node until the node has passed them. A host's type may set it for the hosts of that type.
                     properties:
                       active:
-                        description: The active checks that `site` runs too. `verify` runs those in `gpudeck_active_checks`.
+                        description: '`site` also runs these active checks, each of which starts a pod on the node''s GPUs. The playbook `verify` runs those in the variable `gpudeck_active_checks` instead.'
                         items:
                           enum:
                           - cuda
@@ -79,17 +79,17 @@ spec:
                         maxItems: 1000
                         type: array
                       activeTimeout:
-                        description: 'Seconds that one active check may take, with the pull of its image. Absent: enough for that check.'
+                        description: One active check may take this many seconds, including the pull of its image. By default, each check has a limit of its own.
                         maximum: 86400
                         minimum: 1
                         type: integer
                       dcgmLevel:
-                        description: 'The level of DCGM''s diagnostics. Absent: 1.'
+                        description: The check `dcgm` runs DCGM's diagnostics at this level, from 1 to 4. A higher level tests more and takes longer. The default is 1.
                         maximum: 4
                         minimum: 1
                         type: integer
                       fatalXids:
-                        description: Further Xid errors that fail.
+                        description: These Xid errors, which are the driver's error codes in the kernel's log, fail the check `xid` in addition to the usual ones. This list wins over `ignoredXids`.
                         items:
                           maximum: 100000
                           minimum: 0
@@ -97,12 +97,12 @@ spec:
                         maxItems: 1000
                         type: array
                       gpuCount:
-                        description: 'How many GPUs the host has. Absent: as many as its PCI bus shows.'
+                        description: The host must have exactly this many GPUs. By default, it must have as many as its PCI bus shows.
                         maximum: 1000
                         minimum: 0
                         type: integer
                       ignoredXids:
-                        description: Further Xid errors that do not count.
+                        description: The check `xid` ignores these Xid errors, in addition to those that applications cause.
                         items:
                           maximum: 100000
                           minimum: 0
@@ -110,53 +110,53 @@ spec:
                         maxItems: 1000
                         type: array
                       images:
-                        description: Images for the active checks, in place of NVIDIA's.
+                        description: The active checks use these images in place of NVIDIA's.
                         properties:
                           cuda:
-                            description: One that prints `Test PASSED`.
+                            description: This is the image for the check `cuda`. It must print `Test PASSED`.
                             pattern: ^[a-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?$
                             type: string
                           dcgm:
-                            description: One with `sh`, `nv-hostengine` and `dcgmi`.
+                            description: This is the image for the check `dcgm`. It must have `sh`, `nv-hostengine` and `dcgmi`.
                             pattern: ^[a-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?$
                             type: string
                           nccl:
-                            description: One with `sh`, and `all_reduce_perf` on its path.
+                            description: This is the image for the check `nccl`. It must have `sh`, and `all_reduce_perf` on its path.
                             pattern: ^[a-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?$
                             type: string
                         type: object
                       infinibandPorts:
-                        description: 'How many InfiniBand ports must be active. Absent: a port that is down only warns.'
+                        description: At least this many InfiniBand ports must work. Without this field, a port that is down only gets a warning.
                         maximum: 1000
                         minimum: 0
                         type: integer
                       infinibandRate:
-                        description: The Gb/s below which an InfiniBand port does not count.
+                        description: An InfiniBand port that is slower than this many Gb/s does not count as working.
                         maximum: 100000
                         minimum: 0
                         type: integer
                       maxPcieReplays:
-                        description: 'How many PCIe replays a GPU may add in three seconds without a warning. Absent: 0.'
+                        description: A GPU gets a warning if it resends more than this many PCIe packets within three seconds. The default is 0.
                         maximum: 1000000
                         minimum: 0
                         type: integer
                       ncclBandwidth:
-                        description: 'The GB/s of bus bandwidth below which NCCL''s all-reduce fails. Absent: 80 % of that of like hosts.'
+                        description: The check `nccl` fails if the bus bandwidth is below this many GB/s. The default is 80% of the median of the hosts that have the same type and model of GPU.
                         maximum: 100000
                         minimum: 0
                         type: integer
                       nvlinks:
-                        description: 'How many NVLinks of each GPU must be up. Absent: as many as its neighbours have.'
+                        description: Each GPU must have at least this many NVLinks up. By default, a GPU is compared with the host's other GPUs of the same model.
                         maximum: 1000
                         minimum: 0
                         type: integer
                       pcieWidth:
-                        description: 'The fewest PCIe lanes that a GPU may use without a warning. Absent: all that it has.'
+                        description: A GPU that uses fewer PCIe lanes than this gets a warning. The default is all the lanes that the GPU has, or 8 for a T4.
                         maximum: 32
                         minimum: 1
                         type: integer
                       require:
-                        description: Checks that fail where they would warn or be skipped.
+                        description: These checks fail where they would warn or be skipped.
                         items:
                           enum:
                           - gpus
@@ -178,7 +178,7 @@ spec:
                         maxItems: 1000
                         type: array
                       skip:
-                        description: Checks that are not judged.
+                        description: These checks are skipped. This list wins over `warnOnly` and `require`.
                         items:
                           enum:
                           - gpus
@@ -200,12 +200,12 @@ spec:
                         maxItems: 1000
                         type: array
                       timeout:
-                        description: 'Seconds after which nvidia-smi counts as hung. Absent: 60.'
+                        description: '`nvidia-smi` counts as hung after this many seconds. The default is 60.'
                         maximum: 3600
                         minimum: 1
                         type: integer
                       warnOnly:
-                        description: Checks that warn where they would fail.
+                        description: These checks only warn where they would fail. This list wins over `require`.
                         items:
                           enum:
                           - gpus
@@ -231,210 +231,210 @@ spec:
                     additionalProperties:
                       pattern: ^[Ss][Hh][Aa]256:[0-9A-Fa-f]{64}$
                       type: string
-                    description: The URL of an upstream download to `sha256:` and its digest.
+                    description: This pins the checksums of downloads. Each key is a download's original URL, even where a mirror serves it. A checksum here wins over one that is published beside the download.
                     type: object
                   containerRuntime:
-                    description: The container runtime.
+                    description: This block describes the container runtime.
                     properties:
                       extraConfig:
-                        description: TOML that is merged into containerd's config. It is never shown.
+                        description: This TOML text is merged into containerd's configuration, and wins over the collection's own settings. It has no effect with Docker or CRI-O. Reports hide it, so it may hold credentials.
                         type: string
                       git:
-                        description: 'What `source: git` builds.'
+                        description: 'These settings are for `source: git`.'
                         properties:
                           ref:
-                            description: A tag, branch, commit or pull ref.
+                            description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                             pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                             type: string
                           repo:
-                            description: 'The repository, as git clone takes it. Default: upstream''s.'
+                            description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                         type: object
                       install:
-                        description: Install the runtime.
+                        description: If this is true, the runtime is installed and configured.
                         type: boolean
                       latest:
-                        description: 'What `source: latest` builds.'
+                        description: 'These settings are for `source: latest`, which builds the newest commit of a branch.'
                         properties:
                           repo:
-                            description: 'The repository, as git clone takes it. Default: upstream''s.'
+                            description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                           track:
-                            description: The branch to follow.
+                            description: This is the branch to build. A run builds again when the branch has moved.
                             pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                             type: string
                         type: object
                       name:
-                        description: Which runtime.
+                        description: This chooses the runtime. The Kubernetes installer `kind` needs `docker`.
                         enum:
                         - containerd
                         - docker
                         - crio
                         type: string
                       package:
-                        description: 'What `source: package` installs.'
+                        description: 'These settings are for `source: package`.'
                         properties:
                           repository:
-                            description: Docker's package repository, or the distribution's own.
+                            description: containerd and Docker come from Docker's package repository, or from the distribution's own. CRI-O always comes from its own repository.
                             enum:
                             - docker
                             - distribution
                             type: string
                           version:
-                            description: 'The package version. Absent: the default on a bare host, otherwise what is installed.'
+                            description: This pins the runtime's version. Without it, a host keeps the version that it has, and a new host gets that of its cluster's nodes, or else the default.
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                             type: string
                         type: object
                       source:
-                        description: Where it comes from.
+                        description: 'This says where the runtime comes from: a package, a build of `git.ref`, or a build of the newest commit on the branch `latest.track`.'
                         enum:
                         - package
                         - git
                         - latest
                         type: string
                       version:
-                        description: Older place of `package.version`.
+                        description: This is the older name of `package.version`. If you set both, they must agree.
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                         type: string
                     type: object
                   kernel:
-                    description: The Linux kernel.
+                    description: This block chooses the Linux kernel.
                     properties:
                       version:
-                        description: 'The kernel release to install and boot. Absent: keep the running one.'
+                        description: This is the kernel release to install and boot, as `uname -r` prints it. Without it, a host keeps the kernel that it runs.
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                         type: string
                     type: object
                   kubelet:
-                    description: Fields of a KubeletConfiguration, such as `maxPods`. A host's type may set them for its pool.
+                    description: This block takes the fields of a KubeletConfiguration, such as `maxPods`. It needs the installer `kubeadm`. A host's type may set it for the hosts of that type.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   kubernetes:
-                    description: Kubernetes.
+                    description: This block describes Kubernetes and its add-ons.
                     properties:
                       arch:
-                        description: 'The architecture that `bundle` downloads for. Default: amd64. A host always gets the binaries of its own.'
+                        description: 'The playbook `bundle` downloads for this processor architecture, by default `amd64`. The field does not choose what a host gets: that is always the host''s own architecture, and a run tells you if it differs from this one.'
                         pattern: ^[A-Za-z0-9_]+$
                         type: string
                       calicoVersion:
-                        description: The release of Calico.
+                        description: This pins Calico's version. Without it, a cluster keeps the version that it has, or gets the default.
                         pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                         type: string
                       cniPluginsVersion:
-                        description: The release of the CNI plugins.
+                        description: This pins the version of the CNI plugins. Without it, a node keeps the version that it has, and a new node gets that of its cluster, or else the default.
                         pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                         type: string
                       crictlVersion:
-                        description: The release of crictl.
+                        description: This pins crictl's version. Without it, a node keeps the version that it has, and a new node gets the one that matches Kubernetes' minor version.
                         pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                         type: string
                       devicePlugin:
-                        description: NVIDIA's device plugin.
+                        description: This block describes NVIDIA's device plugin, which lets pods ask for GPUs.
                         properties:
                           install:
-                            description: Install the device plugin.
+                            description: If this is true, the device plugin runs on each node that has a GPU. It has no effect with the installer `kind`.
                             type: boolean
                           version:
-                            description: Its release.
+                            description: This pins the device plugin's version. Without it, a cluster keeps the version that it has, or gets the default.
                             pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                             type: string
                         type: object
                       features:
-                        description: Unused.
+                        description: This field has no effect. It is accepted because Holodeck's files may have it.
                         items:
                           type: string
                         type: array
                       flannelVersion:
-                        description: The release of Flannel.
+                        description: This pins Flannel's version. Without it, a cluster keeps the version that it has, or gets the default.
                         pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                         type: string
                       git:
-                        description: 'What `source: git` builds.'
+                        description: 'These settings are for `source: git`.'
                         properties:
                           ref:
-                            description: A tag, branch, commit or pull ref.
+                            description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                             pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                             type: string
                           repo:
-                            description: 'The repository, as git clone takes it. Default: upstream''s.'
+                            description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                         type: object
                       gpuOperator:
-                        description: NVIDIA's GPU Operator. It takes the place of `devicePlugin`.
+                        description: This block describes NVIDIA's GPU Operator. It needs the installer `kubeadm`, and cannot be used together with `devicePlugin`.
                         properties:
                           install:
-                            description: Install its chart, and wait until the GPUs can be used.
+                            description: If this is true, the Operator's Helm chart is installed, and the run waits until the GPUs can be used.
                             type: boolean
                           values:
-                            description: The chart's values. They win over ours.
+                            description: These values are given to the Operator's chart. They win over those that the collection sets.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           version:
-                            description: Its release.
+                            description: This pins the Operator's version. Without it, a cluster keeps the version that it has, or gets the default.
                             pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                             type: string
                         type: object
                       install:
-                        description: Install Kubernetes.
+                        description: If this is true, Kubernetes is installed, and the hosts form a cluster.
                         type: boolean
                       installer:
-                        description: What sets the cluster up.
+                        description: This program sets the cluster up. `kind` and `microk8s` make a cluster of one host.
                         enum:
                         - kubeadm
                         - kind
                         - microk8s
                         type: string
                       k8sEndpointHost:
-                        description: The name or address at which the API server is reached, such as a load balancer's.
+                        description: The nodes reach the API server at this name or address, such as that of your load balancer. Several control planes need either this or `cluster.highAvailability.virtualAddress`, unless `create` has made their load balancer.
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9.]{0,251}[A-Za-z0-9])?|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$
                         type: string
                       k8sFeatureGates:
-                        description: Feature gates.
+                        description: These feature gates are set for the API server, the controller manager, the scheduler and the kubelet.
                         items:
                           pattern: ^[A-Za-z][A-Za-z0-9]*=(true|false)$
                           type: string
                         type: array
                       kindConfig:
-                        description: A kind config file on the controller.
+                        description: This is the path of a configuration file for the installer `kind`, on the controller. It replaces the collection's own.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       kubeAdmConfig:
-                        description: A kubeadm config file on the controller.
+                        description: This is the path of a kubeadm configuration file on the controller. Its settings win over the collection's own.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       kubeAdmPatches:
-                        description: YAML texts that are merged into kubeadm's config, each into the document of its `kind`. They are never shown.
+                        description: Each entry is the text of one YAML document, which is merged into kubeadm's configuration of the same `kind`. The patches win over `kubeAdmConfig`. Reports hide them.
                         items:
                           type: string
                         type: array
                       kubeConfig:
-                        description: Where that kubeconfig is written.
+                        description: The kubeadm cluster's kubeconfig is copied to this path on the controller, even without `remoteAccess`. A relative path begins at the working directory.
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       kubeletReleaseVersion:
-                        description: Accepted for the sake of Holodeck files, and unused.
+                        description: This field has no effect. It is accepted because Holodeck's files may have it.
                         pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$
                         type: string
                       latest:
-                        description: 'What `source: latest` builds.'
+                        description: 'These settings are for `source: latest`, which builds the newest commit of a branch.'
                         properties:
                           repo:
-                            description: 'The repository, as git clone takes it. Default: upstream''s.'
+                            description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                           track:
-                            description: The branch to follow.
+                            description: This is the branch to build. A run builds again when the branch has moved.
                             pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                             type: string
                         type: object
                       network:
-                        description: The pod network.
+                        description: This block describes the pod network of a kubeadm cluster. It cannot be changed once the cluster exists.
                         properties:
                           plugin:
-                            description: The network plugin. `bridge` is a plain routed bridge; with `none` you bring your own.
+                            description: This chooses the network plugin. `bridge` is a plain routed bridge for nodes that share one link. With `none`, you install your own in a `post-kubernetes` template.
                             enum:
                             - calico
                             - flannel
@@ -442,276 +442,276 @@ spec:
                             - none
                             type: string
                           podSubnet:
-                            description: The pods' addresses. The default depends on the plugin.
+                            description: Pods get their addresses from this network. The default is 192.168.0.0/16 with Calico, and 10.244.0.0/16 otherwise.
                             format: cidr
                             pattern: ^[0-9A-Fa-f:.]+/[0-9]{1,3}$
                             type: string
                           serviceSubnet:
-                            description: The Services' addresses.
+                            description: Services get their addresses from this network. It must not overlap `podSubnet`.
                             format: cidr
                             pattern: ^[0-9A-Fa-f:.]+/[0-9]{1,3}$
                             type: string
                         type: object
                       recordEnvironment:
-                        description: Keep this Environment and its status in the cluster, for `kubectl get environments`.
+                        description: If this is true, the playbook `site` stores the Environment and its status in the cluster, where `kubectl get environments` shows them.
                         type: boolean
                       release:
-                        description: 'What `source: release` installs.'
+                        description: 'These settings are for `source: release`.'
                         properties:
                           version:
-                            description: 'A version, with or without `v`, or only a minor. Absent: the default for a new cluster, otherwise what the cluster runs.'
+                            description: This pins the version of Kubernetes, with or without a leading `v`. Raise it to upgrade the cluster. Without it, a cluster keeps the version that it runs, and a new cluster gets the default.
                             pattern: ^v?[0-9]+\.[0-9]+(\.[0-9]+(-[0-9A-Za-z.-]+)?)?$
                             type: string
                         type: object
                       remoteAccess:
-                        description: Copy a kubeconfig to the controller.
+                        description: If this is true, the controller gets a kubeconfig with an address at which it can reach the kubeadm cluster. The file is `kubeConfig`, or else `kubeconfig` in the working directory.
                         type: boolean
                       renewCertificates:
-                        description: Renew the certificates of a kubeadm cluster that have under 60 days left, or have expired.
+                        description: If this is true, a run renews those certificates of a kubeadm cluster that have expired, or will within 60 days.
                         type: boolean
                       source:
-                        description: Where it comes from. microk8s has only `release`.
+                        description: 'This says where Kubernetes comes from: a release, a build of `git.ref`, or a build of the newest commit on the branch `latest.track`. The installer `microk8s` takes only `release`.'
                         enum:
                         - release
                         - git
                         - latest
                         type: string
                       version:
-                        description: Older place of `release.version`.
+                        description: This is the older name of `release.version`. If you set both, they must agree.
                         pattern: ^v?[0-9]+\.[0-9]+(\.[0-9]+(-[0-9A-Za-z.-]+)?)?$
                         type: string
                     type: object
                   mirrors:
-                    description: What stands in for upstream's servers.
+                    description: This block names the mirrors that are used in place of the public servers.
                     properties:
                       crio:
-                        description: A mirror of CRI-O's package repositories.
+                        description: This mirror stands in for CRI-O's package repositories.
                         properties:
                           key:
-                            description: 'The signing key: an https URL, or a file on the controller.'
+                            description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           url:
-                            description: The base URL that stands in for upstream's.
+                            description: This URL takes the place of the repository's own base URL.
                             pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                             type: string
                         required:
                         - url
                         type: object
                       cuda:
-                        description: A mirror of the CUDA repositories.
+                        description: This mirror stands in for NVIDIA's CUDA repositories, which have the driver.
                         properties:
                           key:
-                            description: 'The signing key: an https URL, or a file on the controller.'
+                            description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           url:
-                            description: The base URL that stands in for upstream's.
+                            description: This URL takes the place of the repository's own base URL.
                             pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                             type: string
                         required:
                         - url
                         type: object
                       distribution:
-                        description: A mirror of the distribution's packages.
+                        description: The distribution's packages come from this mirror. It applies only to what the collection installs.
                         properties:
                           key:
-                            description: 'The signing key: an https URL, or a file on the controller.'
+                            description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           url:
-                            description: The base URL that stands in for upstream's.
+                            description: This URL takes the place of the repository's own base URL.
                             pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                             type: string
                         required:
                         - url
                         type: object
                       docker:
-                        description: A mirror of Docker's package repository.
+                        description: This mirror stands in for Docker's package repository, which also has containerd.
                         properties:
                           key:
-                            description: 'The signing key: an https URL, or a file on the controller.'
+                            description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           url:
-                            description: The base URL that stands in for upstream's.
+                            description: This URL takes the place of the repository's own base URL.
                             pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                             type: string
                         required:
                         - url
                         type: object
                       downloads:
-                        description: 'A mirror of release downloads: `https://HOST/PATH` is fetched as `BASE/HOST/PATH`.'
+                        description: 'Releases, manifests and other downloads come from this mirror: `https://HOST/PATH` is fetched as `MIRROR/HOST/PATH`. It does not apply to the `url` of a template.'
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                         type: string
                       nvidiaContainerToolkit:
-                        description: A mirror of the toolkit's package repository.
+                        description: This mirror stands in for the package repository of the NVIDIA Container Toolkit.
                         properties:
                           key:
-                            description: 'The signing key: an https URL, or a file on the controller.'
+                            description: This is the key that the mirror is signed with, as an `https://` URL or a path on the controller. Without it, the mirror must carry the original signatures.
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           url:
-                            description: The base URL that stands in for upstream's.
+                            description: This URL takes the place of the repository's own base URL.
                             pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                             type: string
                         required:
                         - url
                         type: object
                       registry:
-                        description: A mirror of the image registries.
+                        description: Container images come from this mirror. Its URL cannot hold a user or password.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+(/[^\x00-\x20\x7f"'\\<>`?#]*)?$
                         type: string
                     type: object
                   nvidiaContainerToolkit:
-                    description: The NVIDIA Container Toolkit.
+                    description: This block describes the NVIDIA Container Toolkit, which lets containers use the GPUs.
                     properties:
                       enableCDI:
-                        description: Turn on the Container Device Interface.
+                        description: If this is true, the Container Device Interface (CDI) is turned on in the runtime, and the GPUs are described in `/etc/cdi/nvidia.yaml`.
                         type: boolean
                       git:
-                        description: 'What `source: git` builds.'
+                        description: 'These settings are for `source: git`.'
                         properties:
                           ref:
-                            description: A tag, branch, commit or pull ref.
+                            description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                             pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                             type: string
                           repo:
-                            description: 'The repository, as git clone takes it. Default: upstream''s.'
+                            description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                         type: object
                       install:
-                        description: Install the toolkit.
+                        description: If this is true, the toolkit is installed, and the container runtime gets the handler `nvidia`.
                         type: boolean
                       latest:
-                        description: 'What `source: latest` builds.'
+                        description: 'These settings are for `source: latest`, which builds the newest commit of a branch.'
                         properties:
                           repo:
-                            description: 'The repository, as git clone takes it. Default: upstream''s.'
+                            description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                           track:
-                            description: The branch to follow.
+                            description: This is the branch to build. A run builds again when the branch has moved.
                             pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                             type: string
                         type: object
                       package:
-                        description: 'What `source: package` installs.'
+                        description: 'These settings are for `source: package`.'
                         properties:
                           channel:
-                            description: The repository's channel.
+                            description: The packages come from this channel of NVIDIA's repository.
                             enum:
                             - stable
                             - experimental
                             type: string
                           version:
-                            description: 'The package version. Absent: the default on a bare host, otherwise what is installed.'
+                            description: This pins the toolkit's version. Without it, a host keeps the version that it has, and a new host gets that of its cluster's nodes, or else the newest.
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                             type: string
                         type: object
                       setAsDefault:
-                        description: Make `nvidia` the default runtime.
+                        description: If this is true, `nvidia` is the runtime's default handler, so a container need not ask for it.
                         type: boolean
                       source:
-                        description: Where it comes from.
+                        description: 'This says where the toolkit comes from: packages, a build of `git.ref`, or a build of the newest commit on the branch `latest.track`.'
                         enum:
                         - package
                         - git
                         - latest
                         type: string
                       version:
-                        description: Older place of `package.version`.
+                        description: This is the older name of `package.version`. If you set both, they must agree.
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                         type: string
                     type: object
                   nvidiaDriver:
-                    description: The NVIDIA driver.
+                    description: This block describes the NVIDIA driver.
                     properties:
                       branch:
-                        description: Older place of `package.branch`.
+                        description: This is the older name of `package.branch`. If you set both, they must agree.
                         pattern: ^[0-9]+(-[a-z]+)*$
                         type: string
                       force:
-                        description: Install the driver also on a host without a GPU, to build an image.
+                        description: If this is true, a host without a GPU gets the driver too, without loading it. Use it to build a machine image.
                         type: boolean
                       git:
-                        description: 'What `source: git` builds.'
+                        description: 'These settings are for `source: git`.'
                         properties:
                           ref:
-                            description: A tag, branch, commit or pull ref.
+                            description: 'This is the tag, branch, commit or other ref to build. `source: git` needs it.'
                             pattern: ^[A-Za-z0-9_][A-Za-z0-9._/+@-]*$
                             type: string
                           repo:
-                            description: 'The repository, as git clone takes it. Default: upstream''s.'
+                            description: This is the repository to build from, in any form that `git clone` takes. The default is the project's official repository.
                             pattern: ^[^-\x00-\x1f\x7f][^\x00-\x1f\x7f]*$
                             type: string
                         type: object
                       install:
-                        description: Install the driver.
+                        description: If this is true, the driver is installed and loaded on each host that has an NVIDIA GPU.
                         type: boolean
                       modules:
-                        description: The kernel modules. `auto` chooses by GPU and branch.
+                        description: This chooses NVIDIA's open or proprietary kernel modules. `auto` decides by the GPU and the driver's branch.
                         enum:
                         - auto
                         - open
                         - proprietary
                         type: string
                       package:
-                        description: 'What `source: package` installs.'
+                        description: 'These settings are for `source: package`.'
                         properties:
                           branch:
-                            description: The driver branch.
+                            description: The driver comes from this branch. Each distribution has a default branch.
                             pattern: ^[0-9]+(-[a-z]+)*$
                             type: string
                           repository:
-                            description: NVIDIA's package repository, or Ubuntu's own, whose signed modules load under Secure Boot.
+                            description: This chooses the package repository. `nvidia` is NVIDIA's CUDA repository. `distribution` is only for Ubuntu, whose own signed modules load under Secure Boot.
                             enum:
                             - nvidia
                             - distribution
                             type: string
                           version:
-                            description: 'The driver version. Absent: the default on a bare host, otherwise what is installed.'
+                            description: This pins the driver's version. Without it, a host keeps the driver that it has, and a new host gets that of similar nodes in its cluster, or else the newest of the branch.
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                             type: string
                         type: object
                       runfile:
-                        description: 'What `source: runfile` installs.'
+                        description: 'These settings are for `source: runfile`. With `source: git`, they can name the installer that supplies the rest of the driver.'
                         properties:
                           checksum:
-                            description: '`sha256:` and the installer''s digest.'
+                            description: The installer must have this checksum. Without one, the run warns and shows the checksum to pin.
                             pattern: ^[Ss][Hh][Aa]256:[0-9A-Fa-f]{64}$
                             type: string
                           url:
-                            description: The installer's HTTPS URL.
+                            description: 'The installer is downloaded from this URL. `source: runfile` needs it.'
                             pattern: ^[Hh][Tt][Tt][Pp][Ss]://[^\x00-\x20\x7f/?#\\]+([/?#][^\x00-\x1f\x7f]*)?$
                             type: string
                         type: object
                       source:
-                        description: Where it comes from.
+                        description: 'This says where the driver comes from: a package repository, NVIDIA''s runfile installer, or a build of the open kernel modules from git.'
                         enum:
                         - package
                         - runfile
                         - git
                         type: string
                       version:
-                        description: Older place of `package.version`.
+                        description: This is the older name of `package.version`. If you set both, they must agree.
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+~:-]{0,127}$
                         type: string
                     type: object
                   proxy:
-                    description: The proxy for downloads and the runtime. Cluster traffic never uses it.
+                    description: Downloads, the package manager and the container runtime use this proxy. Kubernetes' own traffic and your templates do not.
                     properties:
                       http:
-                        description: The proxy for http:// URLs. It may hold credentials.
+                        description: This is the proxy for `http://` URLs. It may hold a user and password.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+/?$
                         type: string
                       https:
-                        description: The proxy for https:// URLs. It may hold credentials.
+                        description: This is the proxy for `https://` URLs. It may hold a user and password.
                         pattern: ^https?://[^\x00-\x20\x7f"'\\<>`/?#]+/?$
                         type: string
                       noProxy:
-                        description: Hosts, domains and networks that are reached directly.
+                        description: These hosts, domains and networks are reached without the proxy.
                         items:
                           pattern: ^[A-Za-z0-9_.:*/\[\]-]+$
                           type: string
@@ -720,16 +720,16 @@ spec:
                 type: object
               extend:
                 default: {}
-                description: The types that this one builds on, and counts as.
+                description: This block names the types that this one builds on.
                 properties:
                   with:
                     default: []
-                    description: Its bases. A later one wins.
+                    description: The type inherits from these types, and counts as each of them. Where their defaults differ, a later one wins.
                     items:
-                      description: An EnvironmentType.
+                      description: This refers to an EnvironmentType.
                       properties:
                         name:
-                          description: The type's name.
+                          description: This is the `metadata.name` of the type.
                           pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
                           type: string
                       required:
@@ -739,34 +739,34 @@ spec:
                 type: object
               initializers:
                 default: []
-                description: Templates that run before the Environment's own in their phase. A new node is tainted until they have succeeded.
+                description: These templates run before the Environment's own templates of the same phase. A new node of a kubeadm cluster takes no workloads until they have succeeded.
                 items:
-                  description: A script that runs at a phase boundary.
+                  description: A template is a script, a Kubernetes manifest or a Helm chart that runs at one phase of a run.
                   properties:
                     args:
-                      description: The script's arguments. Each arrives byte for byte, as one word.
+                      description: These are the script's arguments. Each arrives unchanged as one argument, since no shell reads it.
                       items:
                         pattern: ^[^\x00]*$
                         type: string
                       maxItems: 10000
                       type: array
                     authorizationSecret:
-                      description: A key of `gpudeck_secrets`, whose value is sent as the `Authorization` header of `url`, or for a chart.
+                      description: This names a secret in `gpudeck_secrets`. Its value is sent as the `Authorization` header when `url` or a chart is downloaded.
                       pattern: ^[^\x00-\x1f\x7f]+$
                       type: string
                     check:
-                      description: A short script that changes nothing, and ends with status 0 while the template's work is in place.
+                      description: 'This is a short script that tests whether the template''s work is still in place, and exits with 0 if it is. If it fails, the template runs again, unless it has `run: once`. It must change nothing, because `status` and dry runs run it too.'
                       type: string
                     checkSyntax:
                       default: true
-                      description: Check a shell script's syntax before any host is changed.
+                      description: If this is true, the controller checks the syntax of a shell script before any host is changed.
                       type: boolean
                     checksum:
-                      description: '`sha256:` and the digest of the source''s bytes as stored.'
+                      description: The script, manifest or chart archive must have this checksum, or the run stops before any host is changed. It is taken over the bytes as they are stored or served.
                       pattern: ^[Ss][Hh][Aa]256:[0-9A-Fa-f]{64}$
                       type: string
                     collect:
-                      description: Paths or globs on the host, which are brought to `gpudeck_artifacts` after a run, unmasked.
+                      description: After the template has run, these paths or globs on the host are copied to the folder `gpudeck_artifacts` on the controller. Secrets in the files are not masked.
                       items:
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
@@ -774,24 +774,24 @@ spec:
                       type: array
                     continueOnError:
                       default: false
-                      description: Report a failure or timeout, and go on.
+                      description: If this is true, a failure or timeout of the template is reported, and the run goes on.
                       type: boolean
                     drain:
-                      description: Take a live node out of service while the script runs.
+                      description: If this is true, a node is drained before the script runs, and returns to service when the script has succeeded.
                       type: boolean
                     env:
                       additionalProperties:
                         pattern: ^[^\x00]*$
                         type: string
                       default: {}
-                      description: Environment variables. Values arrive byte for byte.
+                      description: The script gets these environment variables. Each value arrives exactly as it is written.
                       type: object
                     file:
-                      description: A file on the controller, relative to the Environment file, then to the working directory. A manifest's may be a folder.
+                      description: This is the path of the script or manifest on the controller. A relative path is tried beside the Environment file, and then in the working directory. For a manifest, it may name a folder.
                       pattern: ^[^\x00-\x1f\x7f]+$
                       type: string
                     files:
-                      description: Files and folders on the controller, found as `file` is. They arrive beside the script, in `$GPUDECK_FILES`.
+                      description: These files and folders on the controller are sent along with the script, which finds them in the folder `$GPUDECK_FILES`. They are looked for as `file` is.
                       items:
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
@@ -799,49 +799,49 @@ spec:
                       type: array
                     format:
                       default: script
-                      description: '`manifest` is Kubernetes objects, applied server-side once per cluster.'
+                      description: With `manifest`, the text holds Kubernetes objects, which are applied server-side once for the whole cluster. The phase must then be `post-kubernetes` or `post-install`.
                       enum:
                       - script
                       - manifest
                       type: string
                     helm:
-                      description: A Helm release, which is installed or upgraded once per cluster.
+                      description: The template installs or upgrades this Helm release, once for the whole cluster.
                       properties:
                         chart:
-                          description: The chart's name in `repo`. Without that, an `oci://` or `https://` URL, or a folder or archive that is found as `file` is.
+                          description: With `repo`, this is the chart's name. Without `repo`, it is an `oci://` or `https://` URL, or the path of a folder or archive on the controller, which is looked for as `file` is.
                           pattern: ^[^\x00-\x1f\x7f]+$
                           type: string
                         namespace:
-                          description: 'The release''s namespace, which is made if it is missing. Absent: `default`.'
+                          description: The release goes into this namespace, which is created if it is missing. The default is `default`.
                           pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                           type: string
                         release:
-                          description: 'The release''s name. Absent: the chart''s.'
+                          description: This is the release's name. The default is the chart's name.
                           pattern: ^[a-z0-9]([-.a-z0-9]{0,51}[a-z0-9])?$
                           type: string
                         repo:
-                          description: The repository or registry that has the chart.
+                          description: This is the chart repository or OCI registry that has the chart.
                           pattern: ^(https|oci)://[^\x00-\x20\x7f#\\]+$
                           type: string
                         secretValues:
                           additionalProperties:
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
-                          description: A value's dotted path to a key of `gpudeck_secrets`. These win over all other values.
+                          description: Each key is the dotted path of one of the chart's values, and each value names a secret in `gpudeck_secrets`. These win over all other values.
                           type: object
                         values:
-                          description: The chart's values. They win over `valuesFiles`.
+                          description: These values are given to the chart. They win over `valuesFiles`.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         valuesFiles:
-                          description: Files of values on the controller, found as `file` is. A later one wins.
+                          description: These files on the controller hold values for the chart, and are looked for as `file` is. A later file wins over an earlier one.
                           items:
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           maxItems: 100
                           type: array
                         version:
-                          description: 'The chart''s version. Absent: the newest, with a warning.'
+                          description: This pins the chart's version. Without it, the newest version is taken, with a warning.
                           pattern: ^v?[0-9]+(\.[0-9]+){0,2}([-+][0-9A-Za-z.+-]+)?$
                           type: string
                       required:
@@ -851,30 +851,30 @@ spec:
                       additionalProperties:
                         pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                         type: string
-                      description: Variable name to the name of an inventory variable. Each host gets its own value, unmasked.
+                      description: This gives each host its own values. Each key is an environment variable for the script, and each value names the inventory variable that fills it. The values are not masked in the output.
                       type: object
                     inline:
-                      description: The script's text. Give exactly one of `inline`, `file`, `url` and `helm`.
+                      description: This is the text of the script or manifest. A template needs exactly one of `inline`, `file`, `url` and `helm`.
                       type: string
                     name:
-                      description: Unique among the templates. Any text.
+                      description: The name identifies the template in reports, and in a host's record of what has run. No two templates may have the same name.
                       pattern: ^[^\x00]+$
                       type: string
                     nodes:
                       default: {}
-                      description: Where it runs. All that is given must match.
+                      description: This limits the hosts on which the template runs. A host must meet all the conditions that are given.
                       properties:
                         gpu:
-                          description: Whether the node has an NVIDIA GPU.
+                          description: If this is true, the host must have an NVIDIA GPU. If it is false, the host must have none.
                           type: boolean
                         groups:
-                          description: Inventory groups.
+                          description: The host must be in at least one of these inventory groups.
                           items:
                             pattern: ^[^\x00-\x1f\x7f]+$
                             type: string
                           type: array
                         role:
-                          description: The node's role.
+                          description: The host must have this role.
                           enum:
                           - control-plane
                           - worker
@@ -882,11 +882,11 @@ spec:
                       type: object
                     oncePerCluster:
                       default: false
-                      description: Run on one matching host, and share its outputs with every host.
+                      description: If this is true, the template runs on only one matching host, by default a control plane. Every host gets its outputs.
                       type: boolean
                     phase:
                       default: post-install
-                      description: When it runs. Within a phase, templates run in file order.
+                      description: The template runs at this point of the run. Within a phase, templates run in the order in which they are listed.
                       enum:
                       - pre-install
                       - post-runtime
@@ -896,33 +896,33 @@ spec:
                       type: string
                     publish:
                       default: []
-                      description: The output keys that may appear in the report and in AWX artifacts.
+                      description: A script sets outputs by appending `KEY=value` lines to the file `$GPUDECK_OUTPUT`. Only the keys listed here appear in the report and in AWX's artifacts.
                       items:
                         pattern: ^[A-Za-z0-9_]+$
                         type: string
                       type: array
                     retries:
                       default: 0
-                      description: Further attempts after a failure.
+                      description: After a failure or timeout, the template is tried again up to this many times.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     retryDelay:
                       default: 0
-                      description: Seconds between attempts.
+                      description: This many seconds pass between one attempt and the next.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     run:
                       default: onChange
-                      description: '`onChange` skips it after a success while its inputs are the same; `once` skips it after any success.'
+                      description: This says when a template that has succeeded runs again. With `onChange` it does so when its script or another of its inputs has changed, with `always` in every run, and with `once` never.
                       enum:
                       - onChange
                       - always
                       - once
                       type: string
                     runAs:
-                      description: 'The user to run it as. Default: the user that Ansible runs as.'
+                      description: The script runs as this user, for which Ansible must run as root on the host. The default is the user that Ansible runs as there.
                       pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@\\-]*\$?$
                       type: string
                     secretEnv:
@@ -930,24 +930,24 @@ spec:
                         pattern: ^[^\x00-\x1f\x7f]+$
                         type: string
                       default: {}
-                      description: Variable name to a key of `gpudeck_secrets`. The values are masked in all output.
+                      description: This gives the script secrets. Each key is an environment variable, and each value names a secret in `gpudeck_secrets`. The secrets are masked in all output.
                       type: object
                     supportsDryRun:
                       default: false
-                      description: Run it in a dry run too, with `GPUDECK_DRY_RUN=true`.
+                      description: If this is true, the script runs in a dry run too, with `GPUDECK_DRY_RUN=true`. It must then change nothing.
                       type: boolean
                     timeout:
                       default: 600
-                      description: Seconds that one attempt may take. 0 means the default.
+                      description: One attempt may take this many seconds, after which its processes are ended. 0 stands for the default.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     url:
-                      description: An HTTPS URL, which the controller fetches once per run.
+                      description: The controller downloads the script or manifest from this URL, once in each run.
                       pattern: ^[Hh][Tt][Tt][Pp][Ss]://[^\x00-\x20\x7f/?#\\]+([/?#][^\x00-\x1f\x7f]*)?$
                       type: string
                     workingDirectory:
-                      description: 'The folder on the host in which the script starts. Default: its user''s home, where a relative path also begins.'
+                      description: The script starts in this folder on the host. The default is the home of the script's user, where a relative path also begins.
                       pattern: ^[^\x00-\x1f\x7f]+$
                       type: string
                   required:
@@ -964,20 +964,20 @@ spec:
                 type: array
               limitAllowedChildren:
                 default: {}
-                description: Which types the hosts of an Environment of this type may have.
+                description: This limits the types that hosts may have in an Environment of this type.
                 properties:
                   none:
                     default: false
-                    description: Allow no type.
+                    description: If this is true, no type is allowed. It cannot be used together with `types`.
                     type: boolean
                   types:
                     default: []
-                    description: 'Allow only what counts as one of these. Empty: allow all.'
+                    description: Only these types are allowed, and the types that extend them. An empty list allows all types.
                     items:
-                      description: An EnvironmentType.
+                      description: This refers to an EnvironmentType.
                       properties:
                         name:
-                          description: The type's name.
+                          description: This is the `metadata.name` of the type.
                           pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
                           type: string
                       required:
@@ -987,20 +987,20 @@ spec:
                 type: object
               limitAllowedParents:
                 default: {}
-                description: Which types the Environment of a host of this type may have.
+                description: This limits the types that an Environment may have if one of its hosts has this type.
                 properties:
                   none:
                     default: false
-                    description: Allow no type.
+                    description: If this is true, no type is allowed. It cannot be used together with `types`.
                     type: boolean
                   types:
                     default: []
-                    description: 'Allow only what counts as one of these. Empty: allow all.'
+                    description: Only these types are allowed, and the types that extend them. An empty list allows all types.
                     items:
-                      description: An EnvironmentType.
+                      description: This refers to an EnvironmentType.
                       properties:
                         name:
-                          description: The type's name.
+                          description: This is the `metadata.name` of the type.
                           pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
                           type: string
                       required:
