@@ -1,4 +1,5 @@
-# A cluster of CPU and GPU nodes, from the types in types/. Give GPU hosts `gpudeck_type=gpu-node` in the inventory.
+# This Environment makes a cluster of CPU and GPU nodes. What each host gets comes from the types in types/fleet.yaml.
+# Give each GPU host the variable `gpudeck_type=gpu-node` in the inventory. Any other host gets the type cpu-node.
 apiVersion: provision.gpudeck/v1alpha1
 kind: Environment
 metadata:

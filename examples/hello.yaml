@@ -1,12 +1,13 @@
-# What `make run` runs: five templates that find out how fit this machine is to be a GPU node.
-# They only read. Nothing is installed, and root is not needed.
+# `make run` runs this Environment. Its five templates, one for each phase, find out whether this machine could be a
+# GPU node. They only read, so nothing is installed and root is not needed.
 apiVersion: provision.gpudeck/v1alpha1
 kind: Environment
 metadata:
   name: hello
 spec:
   customTemplates:
-    # This one is skipped the next time, and its outputs are replayed, until its check sees that the machine has rebooted.
+    # Later runs skip this template and reuse its outputs, until its `check` finds that the machine has rebooted.
+    # The functions `judge` and `found` come from findings.sh, which `files` sends along.
     - name: machine
       phase: pre-install
       files: [hello/findings.sh]
@@ -21,6 +22,7 @@ spec:
       check: test "$GPUDECK_OUT_BOOT" = "$(cat /proc/sys/kernel/random/boot_id)"
       publish: [ARCH, CPUS, MEMORY]
 
+    # `run: always` makes a template run every time, even if it has succeeded before.
     - name: containers
       phase: post-runtime
       run: always
@@ -59,6 +61,7 @@ spec:
         judge PORTS_TAKEN "${taken:-none}" "the ports $* to be free" test -z "$taken"
       publish: [PORTS_TAKEN]
 
+    # A template without a `phase` runs at post-install, the last one. It gets the earlier outputs as GPUDECK_OUT_KEY.
     - name: verdict
       run: always
       inline: |

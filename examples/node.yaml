@@ -1,4 +1,5 @@
-# A Kubernetes node with containerd and the NVIDIA Container Toolkit. Each template shows what it finds.
+# This Environment makes a Kubernetes node with containerd and the NVIDIA Container Toolkit. It installs no GPU driver.
+# It has a template for each of the five phases, which prints something that the host has by then.
 apiVersion: provision.gpudeck/v1alpha1
 kind: Environment
 metadata:

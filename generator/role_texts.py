@@ -156,7 +156,7 @@ def about_templates(role: RoleText) -> list[str]:
     what = "A template is a script, Kubernetes manifest or Helm chart of yours. It has nothing to do with Jinja."
     if not role.phase:
         return [
-            f"{what} This role checks the templates in this list for mistakes, but runs none of them.",
+            f"{what} This role checks the templates in this list for mistakes, and warns that it runs none of them.",
             "To run a template before or after the role, use the module M(gpudeck.provision.custom_template).",
         ]
     return [

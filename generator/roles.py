@@ -74,11 +74,12 @@ def _fields(block: Schema, prefix: str = "") -> Iterator[str]:
 def _paragraphs(paragraphs: Iterable[str], indent: int) -> str:
     """A YAML list of folded texts, with Ansible's markup in place of backquotes.
 
-    PyYAML does not write it, since its releases fold lines differently and ansible-lint refuses its indentation.
+    An empty entry stands between two paragraphs, since `ansible-doc` would leave no space there.
+    PyYAML does not write the list, as its releases fold differently and ansible-lint refuses its indentation.
     """
-    lines = []
+    entries = []
     for paragraph in paragraphs:
         text = re.sub("`([^`]+)`", r"C(\1)", paragraph)
         folded = textwrap.wrap(text, LINE_WIDTH - indent - 2, break_long_words=False, break_on_hyphens=False)
-        lines += ["- >-", *(f"  {line}" for line in folded)]
-    return textwrap.indent("\n".join(lines), " " * indent)
+        entries.append("\n  ".join(["- >-", *folded]))
+    return textwrap.indent('\n- ""\n'.join(entries), " " * indent)

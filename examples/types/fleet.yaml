@@ -1,3 +1,4 @@
+# These are the types of ../fleet.yaml. The first is for the Environment, and the other two are for its hosts.
 apiVersion: provision.gpudeck/v1alpha1
 kind: EnvironmentType
 metadata:
@@ -26,6 +27,7 @@ spec:
     nvidiaDriver: {install: true}
     nvidiaContainerToolkit: {install: true}
   additionalLabels: {pool: gpu}
+  # A new node of this type takes no workloads until these templates have succeeded on it.
   initializers:
     - name: gpus-answer
       phase: post-kubernetes

@@ -10,16 +10,16 @@ DOCUMENTATION = """
 module: _call
 short_description: Answer one of the controller's calls
 description:
-  - Private to this collection's playbooks and roles. It may change in any release.
+  - This module is private to the collection's playbooks and roles, and may change in any release.
 author:
   - The gpudeck maintainers
 options:
   code:
-    description: The packed text of every file in module_utils.
+    description: This is the packed text of every file in module_utils.
     type: str
     required: true
   request:
-    description: The packed request.
+    description: This is the packed request.
     type: str
     required: true
 """

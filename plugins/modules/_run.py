@@ -7,24 +7,27 @@ DOCUMENTATION = """
 module: _run
 short_description: Perform one stage of a run
 description:
-  - Private to this collection's playbooks and roles. It may change in any release.
+  - This module is private to the collection's playbooks and roles, and may change in any release.
 author:
   - The gpudeck maintainers
 options:
   stage:
-    description: The stage.
+    description: This names the stage to perform.
     type: str
     default: apply
   step:
-    description: For C(apply), the name of a planned step.
+    description: For the stage C(apply), this names the planned step to carry out.
     type: str
   index:
-    description: For C(run-round) and C(share-round), the number of a round of templates.
+    description: For a stage that a run repeats, such as C(run-round), this says which repetition is meant.
     type: int
   role:
-    description: For C(load), the role that runs alone.
+    description: For the stage C(load), this names the role, if one runs in a user's play.
     type: str
-  reset:
-    description: For C(load), whether the run is a reset.
-    type: bool
+  playbook:
+    description: For the stage C(load), this names the playbook that is running.
+    type: str
+  deadline:
+    description: The stage C(await-ssh) waits until this time, in seconds since the epoch.
+    type: float
 """

@@ -8,218 +8,268 @@ module: custom_template
 short_description: Run scripts on a host, with live output, timeouts and a record of what has run
 version_added: 0.1.0
 description:
-  - Runs one CustomTemplate, given by its fields, or a list of them, given as O(templates).
-  - Every script is read, verified and syntax-checked on the controller before the first one runs.
-  - A supervisor on the host runs the scripts, so they outlive a lost connection or a cancelled run. The same run or
-    the next one attaches to it and never starts a second copy.
-  - A template that has succeeded is skipped while its inputs are the same. Templates are known by their name, across
-    tasks and runs.
-  - With O(cmd), it stands in for C(ansible.builtin.script).
+  - This module runs your own scripts on a host. It shows their output while they run, ends them when their time is up,
+    and remembers which of them have succeeded.
+  - A script with its settings is called a template, which has nothing to do with Jinja. A template may also be a
+    Kubernetes manifest or a Helm chart. Give the fields of one template as options, or a list of them as O(templates).
+  - The host keeps a record of each template under its name, which all tasks and runs share. A template that has
+    succeeded is skipped until something about it changes. O(run) has the details.
+  - The controller reads all of the task's scripts, verifies their checksums and checks their syntax before the first
+    one runs.
+  - A script keeps running if the connection is lost or the run is cancelled. The same run, or the next one, then waits
+    for it and does not start a second copy.
+  - With O(cmd), the module takes the place of C(ansible.builtin.script).
 author:
   - The gpudeck maintainers
 attributes:
   action:
-    description: Has an action plugin, so part of the work is done on the controller.
+    description: The module has an action plugin, so part of its work is done on the controller.
     support: full
   async:
-    description: Can be used with the C(async) keyword.
+    description: This says whether the module can be used with the keyword C(async).
     support: none
   check_mode:
     description:
-      - Says what would run and why. A script with O(supports_dry_run) runs, with C(GPUDECK_DRY_RUN=true), and a
-        manifest gets a server-side dry run. No other script runs.
+      - In check mode, the module says what would run and why. A script with O(supports_dry_run) does run, with
+        C(GPUDECK_DRY_RUN=true), and so does a template's O(check). A manifest or a chart is tried against the API
+        server without being applied.
     support: full
   diff_mode:
-    description: Shows what has changed.
+    description: This says whether the module shows what has changed when it runs with C(--diff).
     support: none
   platform:
-    description: The hosts that it runs on.
+    description: These are the systems that the module can run scripts on.
     support: N/A
     platforms: linux
 options:
   name:
-    description: What the template is known by on the host. Any text. Required without O(templates) or O(cmd).
+    description:
+      - This name identifies the template in the host's record of what has run. It can be any text.
+      - It is required unless you give O(templates) or O(cmd). In a loop, make it differ for each item.
     type: str
   phase:
     description:
-      - The template's phase, V(post-install) if absent.
-      - With O(templates), runs only those of this phase.
+      - A phase is one of the five points at which the playbook C(gpudeck.provision.site) runs templates. The default is
+        V(post-install). In a task of your own, it orders the list O(templates), and from V(post-kubernetes) on a script
+        on a control plane gets C(KUBECONFIG).
+      - If you give it beside O(templates), only the templates of this phase run.
     type: str
     choices: [pre-install, post-runtime, post-toolkit, post-kubernetes, post-install]
   inline:
     description:
-      - The script's text. Give exactly one of O(inline), O(file), O(url) and O(helm).
-      - Ansible templates this like any option, so tag it C(!unsafe) if it has braces of its own.
+      - This is the text of the script or manifest. A template needs exactly one of O(inline), O(file), O(url) and
+        O(helm).
+      - A script without a shebang runs in bash. In bash and sh, the first command that fails ends the script.
+      - Ansible evaluates Jinja in this option as in any other, so tag the text C(!unsafe) if it has braces of its own.
     type: str
   file:
     description:
-      - A script on the controller, in C(files/) or beside the role or playbook. It is never templated.
-      - For a manifest, it may be a folder.
+      - This is the path of the script or manifest on the controller. It is looked for in C(files/), and beside the role
+        or playbook. Jinja in the file is not evaluated.
+      - For a manifest, it may name a folder.
     type: path
   helm:
     description:
-      - A Helm release to install or upgrade, once per cluster. The host needs kubectl, and gets Helm meanwhile.
-      - Its keys are C(chart), C(repo), C(version), C(namespace), C(release), C(values), C(values_files) and
-        C(secret_values), as in an Environment.
+      - The template installs or upgrades this Helm release, once for the whole cluster. The host needs kubectl and a
+        kubeconfig. It does not need Helm, which is sent along.
+      - The keys are C(chart), C(repo), C(version), C(namespace), C(release), C(values), C(values_files) and
+        C(secret_values). The collection's C(docs/helm.md) explains them.
     type: dict
   files:
     description:
-      - Files and folders on the controller, found as O(file) is. They arrive beside the script, in C($GPUDECK_FILES).
-      - At most 10,000, with 2 GiB together.
+      - These files and folders on the controller are sent along with the script, which finds them in the folder
+        C($GPUDECK_FILES). They are looked for as O(file) is.
+      - A template may have 10,000 files and folders, with 2 GiB together.
     type: list
     elements: path
   args:
-    description: The script's arguments. No shell reads them.
+    description: These are the script's arguments. Each arrives unchanged as one argument, since no shell reads it.
     type: list
     elements: str
   working_directory:
-    description: The folder on the host in which the script starts. By default, its user's home.
+    description: The script starts in this folder on the host. The default is the home of the script's user.
     type: str
     aliases: [workingDirectory]
   host_env:
-    description: Variable name to the name of an inventory variable of the host that the script runs on. Unmasked.
+    description:
+      - This gives each host its own values. Each key is an environment variable for the script, and each value names
+        the inventory variable that fills it.
+      - The values are not masked in the output, so use O(secret_env) for secrets.
     type: dict
     aliases: [hostEnv]
   check:
     description:
-      - A short script that changes nothing, and ends with status 0 while the template's work is in place.
-      - It runs in place of a skip, also in check mode, and after the template has run.
+      - This is a short script that tests whether the template's work is still in place, and exits with 0 if it is.
+      - It runs whenever the template would be skipped. If it fails then, the template runs again, unless O(run=once).
+        It also runs after the template, which has failed if the check fails.
+      - It must change nothing, because it runs in check mode too.
     type: str
   collect:
-    description: Paths or globs on the host, which are brought to C(gpudeck_artifacts) after a run, unmasked.
+    description:
+      - After the template has run, these paths or globs on the host are copied to the controller. They go into the
+        folder that the variable C(gpudeck_artifacts) names, by default C(artifacts).
+      - Secrets in the files are not masked.
     type: list
     elements: str
   drain:
-    description: Take a live node out of service while the script runs. A failure leaves the node cordoned.
+    description:
+      - If this is true and the host is a Kubernetes node, it is drained before the script runs, and returns to service
+        when the script has succeeded. After a failure, the node stays cordoned.
     type: bool
   cmd:
     description:
-      - The path of a script on the controller, followed by its arguments, which the host's shell reads.
-      - It runs every time, with no errexit and no timeout, unless O(run) or O(timeout) is given.
-      - From ansible-core 2.19 it may be written in free form, if no word has a C(=).
+      - This is the path of a script on the controller, followed by its arguments, as for C(ansible.builtin.script). The
+        host's shell reads the arguments.
+      - Such a script goes on after a command in it has failed. It runs every time and has no time limit, unless you
+        give O(run) or O(timeout).
+      - From ansible-core 2.19 you may also write the command in free form, if none of its words has a C(=).
     type: str
   chdir:
-    description: The same as O(working_directory), and an absolute path.
+    description:
+      - This is the name that C(ansible.builtin.script) has for O(working_directory). It must be an absolute path.
     type: str
   creates:
-    description: A path on the host. If it exists, the task is skipped.
+    description: If this path exists on the host, the task is skipped.
     type: str
   removes:
-    description: A path on the host. If it does not exist, the task is skipped.
+    description: If this path does not exist on the host, the task is skipped.
     type: str
   executable:
-    description: The program that runs the script of O(cmd), with any options.
+    description: This program runs the script of O(cmd). It may be followed by options.
     type: str
   url:
-    description: An HTTPS URL, which the controller fetches once per run.
+    description: The controller downloads the script or manifest from this C(https://) URL, once in each run.
     type: str
   checksum:
-    description: C(sha256:) and the digest of the script as stored.
+    description:
+      - The script, manifest or chart archive must have this checksum, written as C(sha256:) and 64 hex digits. It is
+        taken over the bytes as they are stored or served.
     type: str
   authorization_secret:
-    description: A key of C(gpudeck_secrets), whose value is the C(Authorization) header for O(url).
+    description:
+      - This names a secret in the variable C(gpudeck_secrets). Its value is sent as the C(Authorization) header when
+        O(url) or a chart is downloaded.
     type: str
     aliases: [authorizationSecret]
   timeout:
-    description: Seconds for one attempt, after which all its processes get TERM, then KILL. V(0) means the default.
+    description:
+      - One attempt may take this many seconds. Then all of its processes get the signal TERM, and five seconds later
+        KILL. V(0) stands for the default.
     type: int
     default: 600
   continue_on_error:
-    description: Report a failure or a timeout, and go on.
+    description: If this is true, a failure or timeout is reported, but does not fail the task or stop later templates.
     type: bool
     default: false
     aliases: [continueOnError]
   env:
-    description: Environment variables for the script.
+    description: The script gets these environment variables.
     type: dict
   secret_env:
-    description: Variable name to a key of C(gpudeck_secrets). The values are masked in all output and logs.
+    description:
+      - This gives the script secrets. Each key is an environment variable, and each value names a secret in the
+        variable C(gpudeck_secrets). The secrets are masked in all output and logs.
     type: dict
     aliases: [secretEnv]
   run:
     description:
-      - V(onChange) skips the template after a success while its script, variables, secrets, inherited outputs, user
-        and the components below it are the same. V(once) skips it after any success.
-      - A template that failed always runs again.
+      - This says when a template that has succeeded runs again. A template that has failed always does.
+      - With V(onChange), it runs again when one of its inputs has changed. The inputs are its script, files, arguments,
+        working directory, variables, secrets and user, the outputs of earlier templates, and the software that this
+        collection has installed before its phase.
+      - With V(always), it runs every time. With V(once), it does not run again.
     type: str
     choices: [onChange, always, once]
     default: onChange
   retries:
-    description: Further attempts after a failure or a timeout.
+    description: After a failure or timeout, the template is tried again up to this many times.
     type: int
     default: 0
   retry_delay:
-    description: Seconds between attempts.
+    description: This many seconds pass between one attempt and the next.
     type: int
     default: 0
     aliases: [retryDelay]
   run_as:
-    description: The user to run the script as, which takes root. By default, the user that the task runs as.
+    description: The script runs as this user, for which the task must run as root. The default is the task's own user.
     type: str
     aliases: [runAs]
   nodes:
-    description: Where the template runs. All that is given must match.
+    description: This limits the hosts on which the template runs. A host must meet all the conditions that are given.
     type: dict
     suboptions:
       role:
-        description: A host is a worker if it is in the group C(workers) and not in C(control_plane).
+        description:
+          - The host must have this role. It is a worker if it is in the inventory group C(workers) and not in
+            C(control_plane), and otherwise a control plane.
         type: str
         choices: [control-plane, worker]
       gpu:
-        description: Whether the host has an NVIDIA GPU.
+        description: If this is true, the host must have an NVIDIA GPU. If it is false, the host must have none.
         type: bool
       groups:
-        description: Inventory groups, of which the host must be in one.
+        description: The host must be in at least one of these inventory groups.
         type: list
         elements: str
   once_per_cluster:
-    description: Run on the first matching host of the play. The others wait for it, and get its record and outputs.
+    description:
+      - If this is true, the template runs only on the play's first matching host, and control planes come first. The
+        other hosts wait for it, and get its result and outputs.
+      - It cannot be used with the strategy C(free).
     type: bool
     default: false
     aliases: [oncePerCluster]
   publish:
-    description: The keys of C($GPUDECK_OUTPUT) that may appear in the result.
+    description:
+      - A script sets outputs by appending C(KEY=value) lines to the file C($GPUDECK_OUTPUT). Later templates get each
+        as the variable C(GPUDECK_OUT_KEY). Only the keys listed here also appear in RV(templates[].outputs).
     type: list
     elements: str
   check_syntax:
-    description: Check a shell script's syntax on the controller first.
+    description: If this is true, the controller checks the syntax of a shell script before any script runs.
     type: bool
     default: true
     aliases: [checkSyntax]
   supports_dry_run:
     description:
-      - Run the script in check mode and under C(gpudeck_dry_run) too, with C(GPUDECK_DRY_RUN=true).
-      - The script itself must then change nothing.
+      - If this is true, the script also runs in a dry run, which is check mode or a run with the variable
+        C(gpudeck_dry_run). It then gets C(GPUDECK_DRY_RUN=true), and must change nothing.
     type: bool
     default: false
     aliases: [supportsDryRun]
   format:
     description:
-      - With V(manifest), the text is Kubernetes objects. They are applied server-side with C(kubectl), once per
-        cluster, on a control plane. O(phase) must then be V(post-kubernetes) or V(post-install).
+      - With V(manifest), the text holds Kubernetes objects. C(kubectl) applies them server-side on one control plane.
+        O(phase) must then be V(post-kubernetes) or V(post-install).
     type: str
     choices: [script, manifest]
     default: script
   templates:
     description:
-      - Several templates, each with the fields above. They run by phase, then in the order given.
-      - This is much faster than a loop, because the whole list is one module call.
+      - This is a list of templates, each with the fields that a single template has as options. They run in the order
+        of their phases, and within a phase in the order of the list.
+      - Only O(phase) and O(state_dir) may be given beside it.
+      - A list is much faster than a loop, because all of it is sent to the host in one module call.
     type: list
     elements: dict
   state_dir:
     description:
-      - The directory on the host for records and logs.
-      - By default C(gpudeck_state_dir), else C(/var/lib/gpudeck) for root and C(~/.local/state/gpudeck) for others.
+      - The host keeps the templates' records and logs in this folder.
+      - The default is the variable C(gpudeck_state_dir). Without that, it is C(/var/lib/gpudeck) for root, and
+        C(~/.local/state/gpudeck) for other users.
     type: path
 notes:
-  - Exit status 194 asks for a reboot, after which the script runs again. The controller is never rebooted.
-  - The variables C(gpudeck_secrets), C(gpudeck_rerun), C(gpudeck_reboot), C(gpudeck_dry_run), C(gpudeck_strict),
-    C(gpudeck_artifacts) and C(gpudeck_ca_bundle) apply.
-  - With C(gpudeck_dry_run=strict), the task fails if the RV(templates[].trial) of a template is V(untried).
+  - A script asks for a reboot by exiting with status 194, and runs again after the reboot. This does not hold for a
+    script of O(cmd). The controller itself is never rebooted.
+  - The module reads the variables C(gpudeck_secrets), C(gpudeck_rerun), C(gpudeck_reboot), C(gpudeck_dry_run),
+    C(gpudeck_strict), C(gpudeck_artifacts) and C(gpudeck_ca_bundle). The collection's C(docs/running.md) explains them,
+    and C(docs/templates.md) says what a script can rely on.
+  - With C(gpudeck_dry_run=strict), the task fails if a template that would run could not be tried.
+    RV(templates[].trial) is V(untried) for such a template.
 """
 
 EXAMPLES = r"""
-- name: Make a folder, again only when the script changes
+- name: Run a script once, and again only when it changes
   gpudeck.provision.custom_template:
     name: scratch
     inline: mkdir -p scratch
@@ -237,7 +287,7 @@ EXAMPLES = r"""
   ansible.builtin.debug:
     msg: This node is {{ identity.templates[0].outputs.NODE_ID }}.
 
-- name: Run several scripts in one call
+- name: Run several scripts with one module call
   gpudeck.provision.custom_template:
     templates:
       - name: format-for-docker
@@ -247,14 +297,14 @@ EXAMPLES = r"""
         timeout: 3600
         retries: 2
 
-- name: Stand in for ansible.builtin.script
+- name: Take the place of ansible.builtin.script
   gpudeck.provision.custom_template:
     cmd: unpack.sh --fast
     creates: unpacked
   register: unpacking
   changed_when: "'nothing to do' not in unpacking.stdout"
 
-- name: Try a script that knows a dry run
+- name: Run a script in check mode, where it only shows what it would remove
   gpudeck.provision.custom_template:
     name: clean
     inline: |
@@ -265,76 +315,88 @@ EXAMPLES = r"""
 
 RETURN = r"""
 rc:
-  description: The exit status. It is 0 after a skip, 124 after a timeout, and 126 if the script could not start.
+  description:
+    - This is the script's exit status. It is 0 if the template was skipped, 124 after a timeout, and 126 if the script
+      could not start.
   type: int
   returned: for a single template
 stdout:
-  description: The standard output of the last attempt, masked. Of more than 1 MiB, the middle is left out.
+  description:
+    - This is the standard output of the last attempt, with secrets masked. If it is longer than 1 MiB, the middle is
+      left out.
   type: str
   returned: for a single template, with O(cmd) or C(register)
 stderr:
-  description: Its standard error, likewise.
+  description: This is the standard error of the last attempt, masked and shortened as RV(stdout) is.
   type: str
   returned: with RV(stdout)
 stdout_lines:
-  description: The lines of RV(stdout).
+  description: These are the lines of RV(stdout).
   type: list
   elements: str
   returned: with RV(stdout)
 stderr_lines:
-  description: The lines of RV(stderr).
+  description: These are the lines of RV(stderr).
   type: list
   elements: str
   returned: with RV(stdout)
 templates:
-  description: One row for each template, in the order in which they ran.
+  description: This list has one entry for each template, in the order in which they ran.
   type: list
   elements: dict
   returned: always
   contains:
     name:
-      description: The template's name.
+      description: This is the template's name.
       type: str
     phase:
-      description: Its phase.
+      description: This is the template's phase.
       type: str
     status:
-      description: One of V(succeeded), V(failed), V(timedOut), V(skipped), V(wouldRun) and V(notRun).
+      description:
+        - This says what became of the template. It is V(succeeded), V(failed), V(timedOut) or V(skipped). It is
+          V(wouldRun) in a dry run, and V(notRun) if the task ended before the template's turn.
       type: str
     reason:
-      description: Why it ran or did not, such as V(new), V(changed) or V(unchanged).
+      description:
+        - This says why the template ran or did not, such as V(new), V(changed) or V(unchanged). The collection's
+          C(docs/templates.md) lists all the reasons.
       type: str
     trial:
       description:
-        - V(passed) or V(failed) for a script with O(supports_dry_run) and for a manifest. V(untried) where it could
-          not be tried.
+        - This is the result of the template's dry run. It is V(passed) or V(failed) for a manifest, a chart, or a
+          script with O(supports_dry_run). It is V(untried) if the template could not be tried.
       type: str
       returned: in a dry run, for a template that would run
     rc:
-      description: The last exit status, or null if there was none.
+      description: This is the exit status of the last attempt, or null if there was none.
       type: int
     attempts:
-      description: How many times the script was started.
+      description: The script was started this many times.
       type: int
     seconds:
-      description: How long the attempts took together.
+      description: The attempts took this many seconds together.
       type: float
     startedAt:
-      description: When the first attempt started, in UTC, or null.
+      description: This is the time in UTC at which the first attempt started, or null if there was none.
       type: str
       sample: "2026-01-02T03:04:05Z"
     outputs:
-      description: The outputs that O(publish) names. Those of a skipped template are replayed.
+      description: These are the outputs that O(publish) names. A skipped template has those of its last success.
       type: dict
     checkFailure:
-      description: Why O(check) has failed.
+      description: This says why O(check) has failed.
       type: str
-      returned: if it has failed, and the template has not run since
+      returned: if the check has failed, and the template has not run since
     artifacts:
-      description: The folder on the controller that has its collected files.
+      description: This folder on the controller has the files that were copied from the host.
       type: str
       returned: if files were brought back
+    drains:
+      description: This is true if the node was drained for the template or, in a dry run, would be.
+      type: bool
+      returned: for a template with O(drain) that drains its node
     log:
-      description: The path of its log on the host, or null.
+      description: This is the path of the template's log on the host, or null if there is none.
       type: str
 """

@@ -109,3 +109,15 @@ def test_a_role_names_the_templates_that_it_leaves_out_and_strict_still_passes(p
     run = playbook(play("roles", use("roles", given)), gpudeck_strict=True)
     assert run.rc == 0 and ran(playbook) == ["own control-plane"]
     assert "runs only templates with `phase: post-runtime`, so it leaves out pre-install, post-toolkit." in run.text
+
+
+def test_ansible_leaves_the_fields_of_a_role_to_our_reader(playbook):
+    (playbook.folder / "beside.sh").write_text('echo "$N" >> ran')
+    template = {"Name": 1, "PHASE": "post-runtime", "file": "beside.sh", "env": {"N": "007"}, "timeout": "30"}
+    given = {"runtime_spec": {"Install": "no", "version": "1.70", "colour": "red"}, "runtime_templates": [template]}
+    run = playbook(play("roles", use("roles", given)))
+    assert run.rc == 0 and ran(playbook) == ["007"]
+    assert "runtime_spec.colour: unknown field, ignored" in " ".join(run.output.split())
+
+    run = playbook(play("roles", use("roles", {"runtime_spec": {"install": False, "name": "dokcer"}})))
+    assert run.rc != 0 and "runtime_spec.name: must be one of" in run.output and "did you mean docker?" in run.output

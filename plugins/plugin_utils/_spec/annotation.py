@@ -31,7 +31,7 @@ def check_stray_annotations(document: Node, problems: Problems, *, is_type: bool
     for field in _keys(document, ()):
         key = str(field[-1])
         if re.search(r"gpudeck.*dry", key, re.IGNORECASE) and (is_type or field != _PLACE):
-            problems.error(field, advice)
+            problems.error(field, f"looks like a misspelt or misplaced annotation; {advice}")
         elif field[:-1] == _PLACE[:-1] and re.fullmatch(r"dry.?run", key, re.IGNORECASE):
             problems.warn(field, f"means nothing here; {advice}")
 

@@ -83,7 +83,7 @@ class Catalogue:
         self._trace_lineages()
 
     def lacks(self, name: str) -> str | None:
-        """What to say of a reference to `name`, if there is no such type."""
+        """The message for a reference to `name` if there is no such type, or else None."""
         if name in self.types:
             return None
         if name in RESERVED:
@@ -126,7 +126,8 @@ class Catalogue:
             order = list(graphlib.TopologicalSorter(bases).static_order())
         except graphlib.CycleError as error:
             cycle = error.args[1][::-1]
-            self.types[cycle[0]].problems.error(("spec", "extend", "with"), f"makes a cycle: {' -> '.join(cycle)}")
+            message = f"makes a cycle: {' -> '.join(cycle)}; no type may extend itself, even through others"
+            self.types[cycle[0]].problems.error(("spec", "extend", "with"), message)
             order, bases = list(self.types), {}
         for name in order:
             inherited = (each for base in bases.get(name, []) for each in self.types[base].lineage)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -13,13 +13,13 @@ from typing import NamedTuple
 from ...module_utils._contract.errors import ProvisionError
 from ...module_utils._contract.versions import without_v
 from ...module_utils._system.files import file_digest
-from .declared import DeclaredTemplate, TemplateOrGap
+from .declared import DeclaredTemplate, TemplateOrGap, template_field
 from .fields import CustomTemplateHelmSpec
 from .files import find_file, find_file_or_folder, read_file
 from .parse import parse
 from .problems import Field, Problems, quotable
 from .schema import is_url
-from .script_bytes import without_windows_marks
+from .script_bytes import CHECKSUM_CURE, FOLDER_HAS_NO_CHECKSUM, without_windows_marks
 from .template_files import FileEntry, entries_at
 from .tree import MAX_BYTES, Entries, Node
 
@@ -29,7 +29,7 @@ _NAME = r"[A-Za-z0-9][\w.-]*"
 
 
 class Chart(NamedTuple):
-    """A chart that has been found sound."""
+    """A chart that Helm could install, as far as its Chart.yaml and its files tell."""
 
     name: str
     version: str
@@ -57,7 +57,7 @@ def read_local_parts(
     for index, template in enumerate(templates):
         if not template or "chart" not in template.get("helm", {}):
             continue
-        field, parts = ("spec", "customTemplates", index, "helm"), LocalParts(None, [])
+        field, parts = template_field(index, "helm"), LocalParts(None, [])
         try:
             if not problems.refused((*field, "repo")):
                 parts.chart = _local_chart(template, folders)
@@ -78,7 +78,7 @@ def chart_in_archive(path: Path) -> Chart:
 
 
 def files_in_archive(path: Path, *names: str) -> dict[str, bytes]:
-    """Those of the named files that a chart's archive has. The whole archive is read, so that damage shows."""
+    """Read the named files from a chart's archive. The whole archive is read, so that any damage shows."""
     import tarfile  # here, as most runs would spend time on it for nothing
     import zlib
 
@@ -100,13 +100,15 @@ def require_as_written(chart: Chart, template: DeclaredTemplate) -> None:
     """Raise unless a chart has the version and the checksum that its template names."""
     wanted = template["helm"].get("version")
     if wanted and without_v(wanted) != without_v(chart.version):
-        raise ProvisionError(f"the chart has the version {quotable(chart.version)}, and not {wanted}")
+        difference = f"the chart has the version {quotable(chart.version)}, and not {wanted}"
+        raise ProvisionError(f"{difference}; correct helm.version, or name another chart")
     if "checksum" not in template:
         return
     if chart.entries[0].name == CHART_FOLDER:
-        raise ProvisionError("is a folder, which has no checksum; remove that")
+        raise ProvisionError(FOLDER_HAS_NO_CHECKSUM)
     if (found := f"sha256:{file_digest(Path(chart.entries[0].source))}") != template["checksum"].lower():
-        raise ProvisionError(f"does not match the checksum: expected {template['checksum']}, but it has {found}")
+        difference = f"expected {template['checksum']}, but it has {found}"
+        raise ProvisionError(f"does not match the checksum: {difference}; {CHECKSUM_CURE}")
 
 
 def _local_chart(template: DeclaredTemplate, folders: Sequence[Path]) -> Chart | None:
@@ -115,7 +117,7 @@ def _local_chart(template: DeclaredTemplate, folders: Sequence[Path]) -> Chart |
     written = helm["chart"]
     if "repo" in helm:
         if not re.fullmatch(_NAME, written):
-            raise ProvisionError("must be the chart's own name beside repo, such as nginx and not bitnami/nginx")
+            raise ProvisionError("must be only the chart's name when repo is given: nginx, and not bitnami/nginx")
         return None
     if not is_local(helm):
         if not (re.match(r"https://|oci://[^/]+/[\w./-]+$", written) and is_url(written)):
@@ -136,7 +138,7 @@ def _chart_in_folder(folder: Path) -> Chart:
     name, version, dependencies = _describe(read_file(description, MAX_BYTES) if description.is_file() else None)
     present = os.listdir(folder / "charts") if (folder / "charts").is_dir() else []
     if dependencies and len(present) < len(set(dependencies)):
-        raise ProvisionError(f"its folder charts lacks a dependency; run `helm dependency build` in {folder}")
+        raise ProvisionError(f"a dependency is missing from its charts/; run `helm dependency build` in {folder}")
     entries = [
         entry._replace(
             name="/".join([CHART_FOLDER, *entry.name.split("/")[1:]]),
@@ -150,18 +152,14 @@ def _chart_in_folder(folder: Path) -> Chart:
 def _describe(description: bytes | None) -> tuple[str, str, list[str]]:
     """The name, the version, and the names of the dependencies in a Chart.yaml."""
     if description is None:
-        raise ProvisionError("it has no Chart.yaml, and so is no chart")
-    fields = _fields(next(iter(parse(description, "Chart.yaml")), Node(None)))
-    name, version, listed = (fields.get(key) for key in ("name", "version", "dependencies"))
+        raise ProvisionError("it has no Chart.yaml; name a chart's own folder, or an archive from `helm package`")
+    root = next(iter(parse(description, "Chart.yaml")), Node(None))
+    name, version, listed = (root.value_at(key) for key in ("name", "version", "dependencies"))
     if not (isinstance(name, str) and isinstance(version, str) and name and version):
         raise ProvisionError("its Chart.yaml needs a name and a version")
-    if fields.get("type") == "library":
+    if root.value_at("type") == "library":
         raise ProvisionError("it is a library chart, which cannot be installed")
-    return name, version, [str(_fields(each).get("name")) for each in listed] if isinstance(listed, list) else []
-
-
-def _fields(node: Node) -> Mapping[str, object]:
-    return {str(entry.key.value): entry.value.value for entry in node.entries}
+    return name, version, [str(each.value_at("name")) for each in listed] if isinstance(listed, list) else []
 
 
 def _values_files(

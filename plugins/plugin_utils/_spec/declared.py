@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Optional
 
 from .fields import CustomTemplateSpec
+from .problems import Field
 
 SOURCES = ("inline", "file", "url", "helm")  # the fields of which exactly one says what a template runs
 
@@ -17,3 +18,8 @@ class DeclaredTemplate(CustomTemplateSpec, total=False):
 
 # While an Environment is being read, None keeps the place of a refused template, and the others their indexes.
 TemplateOrGap = Optional[DeclaredTemplate]
+
+
+def template_field(index: int, *below: str) -> Field:
+    """The path of the template with this index, or of a field in it."""
+    return ("spec", "customTemplates", index, *below)

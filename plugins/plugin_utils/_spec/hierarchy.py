@@ -43,7 +43,7 @@ class Hierarchy:
         return [each for each in own if each not in self.parent]
 
     def objections(self, child: str) -> Iterator[str]:
-        """Why no host can have this type here."""
+        """The reasons, if any, why a host of this Environment cannot have the type `child`."""
         if child and (fault := self._catalogue.lacks(child)):
             yield fault
             return
@@ -53,11 +53,13 @@ class Hierarchy:
             if not child and each.spec["limitAllowedChildren"]["none"]:
                 continue
             if allowed := _unmet(each, "limitAllowedChildren", lineage):
-                yield f"{each.name} allows {allowed} for hosts, and this is {child or 'unset'}"
+                limit = f"{each.name} allows {allowed} for hosts"
+                yield f"{limit}, and this is {child or 'unset'}; change the host's type, or limitAllowedChildren"
         for each in lineage:
             if allowed := _unmet(each, "limitAllowedParents", self.parent):
                 own = self.parent[-1].name if self.parent else "unset"
-                yield f"{each.name} allows {allowed} for its Environment, and spec.type is {own}"
+                limit = f"{each.name} allows {allowed} for its Environment"
+                yield f"{limit}, and spec.type is {own}; change spec.type, or limitAllowedParents"
         per_host = per_host_blocks()
         for each in self.lineage(child):
             if others := [block for block in each.spec.get("defaults", {}) if block not in per_host]:
@@ -85,7 +87,8 @@ class Hierarchy:
             return [*self.parent, *sorter.static_order()]
         except graphlib.CycleError as error:
             names = ", ".join(each.name for each in error.args[1][1:])
-            self._problems.elsewhere(f"gpudeck_type: the hosts' types must extend {names} in the same order")
+            cure = f"the hosts' types must extend {names} in the same order"
+            self._problems.elsewhere(f"gpudeck_type: all hosts run initializers in one order, so {cure}")
             return self.parent
 
 

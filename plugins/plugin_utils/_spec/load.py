@@ -97,7 +97,7 @@ def load_environment(source: str | Mapping[str, Any], options: Options) -> Envir
     own_type = document["spec"].get("type", {}).get("name")
     beside_it = [TypeDocument(each, origin, options.folders) for each in documents if is_type(each)]
     types: Iterator[TypeDocument] = iter(beside_it)
-    # Whoever uses no types never meets what a folder of that name holds.
+    # The folder is read only if types are used, since a folder called `types` may hold something else.
     uses_types = own_type or beside_it or options.types or any(options.hosts.values())
     if uses_types and types_folder and types_folder.is_dir():
         types = itertools.chain(types, types_in_folder(types_folder))
@@ -111,7 +111,7 @@ def load_fragment(spec: Mapping[str, Any], labels: Mapping[str, str], options: O
     root = from_data({"apiVersion": "provision.gpudeck/v1alpha1", "kind": "Environment", "spec": spec}, "")
     document = _read(root, "", problems, options)
     if document["spec"].pop("type", None):
-        problems.error(("spec", "type"), "types are for the playbooks; give a role its whole block")
+        problems.error(("spec", "type"), "works only in the playbooks; remove it, and set the role's fields directly")
     no_types = Hierarchy(Catalogue(iter(()), problems, ""), None, {}, problems)
     return _complete(document, no_types, problems, options)
 
@@ -142,11 +142,12 @@ def _complete(document: Json, hierarchy: Hierarchy, problems: Problems, options:
     check_spec(spec, options.rules, problems)
     check_templates(templates, options.secrets, problems)
     folders = [Path(folder).absolute() for folder in options.folders]
-    check_files(spec, [*folders, Path.cwd()], problems)
-    scripts = read_local_scripts(templates, [*folders, Path.cwd()], problems)
+    searched = [*folders, Path.cwd()]
+    check_files(spec, searched, problems)
+    scripts = read_local_scripts(templates, searched, problems)
     accept_checks(templates, problems)
-    files = list_template_files(templates, [*folders, Path.cwd()], problems)
-    releases = read_local_parts(templates, [*folders, Path.cwd()], problems)
+    files = list_template_files(templates, searched, problems)
+    releases = read_local_parts(templates, searched, problems)
     metadata = document["metadata"]
     dry_run = annotated_mode(metadata["annotations"], problems)
     warnings = problems.settle(strict=options.strict)

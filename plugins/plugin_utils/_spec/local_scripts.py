@@ -11,14 +11,14 @@ from .declared import DeclaredTemplate, TemplateOrGap
 from .files import find_file, find_file_or_folder, read_file
 from .manifest_folder import read_manifest_folder
 from .problems import Problems
-from .script_bytes import MAX_SCRIPT_BYTES, accept_script, source_field, without_windows_marks
+from .script_bytes import FOLDER_HAS_NO_CHECKSUM, MAX_SCRIPT_BYTES, accept_script, source_field, without_windows_marks
 from .syntax import check_syntax
 
 
 def read_local_scripts(
     templates: Sequence[TemplateOrGap], folders: Sequence[Path], problems: Problems
 ) -> dict[int, bytes]:
-    """The verified and syntax-checked bytes to run, by the template's index."""
+    """Read, verify and syntax-check each `inline` and `file`. Return the bytes to run, by the template's index."""
 
     @functools.cache
     def read(name: str) -> bytes:
@@ -30,7 +30,7 @@ def read_local_scripts(
         if template["format"] != "manifest" or not (path := find_file_or_folder(template["file"], folders)).is_dir():
             return read(template["file"])
         if "checksum" in template:
-            raise ProvisionError("is a folder, which has no checksum; remove that")
+            raise ProvisionError(FOLDER_HAS_NO_CHECKSUM)
         return read_manifest_folder(path, functools.partial(problems.warn, source_field(index, template)))
 
     scripts: dict[int, bytes] = {}

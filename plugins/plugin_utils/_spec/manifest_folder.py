@@ -39,9 +39,11 @@ def _document(path: Path) -> bytes:
     if len(text) > MAX_SCRIPT_BYTES:  # which the caller refuses
         return text
     objects_in(text, str(path))
+    is_json = path.suffix.lower() == ".json"
     try:
-        if path.suffix.lower() == ".json":  # with tabs, or with some escapes, it would not be YAML
+        if is_json:  # with tabs, or with some escapes, it would not be YAML
             return json.dumps(json.loads(text), ensure_ascii=False).encode()
         return text.decode().encode()
     except ValueError:
-        raise ProvisionError(f"{path} must be saved as UTF-8, and be what its name says") from None
+        form = "JSON" if is_json else "YAML"
+        raise ProvisionError(f"{path} cannot be read as {form} in UTF-8; save it in that form") from None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...module_utils._contract.errors import ProvisionError
 from ...module_utils._contract.templates import ManifestObject, Template
@@ -21,7 +20,7 @@ def objects_of(manifest: bytes) -> list[ManifestObject]:
     """The objects in a manifest. Raise if it has none, or one that lacks its identity."""
     objects = objects_in(manifest, "the manifest")
     if not objects:
-        raise ProvisionError("the manifest holds no object")
+        raise ProvisionError("the manifest holds no object; add one, or remove the template")
     return objects
 
 
@@ -31,7 +30,7 @@ def objects_in(text: bytes, origin: str) -> list[ManifestObject]:
 
 
 def _objects(node: Node, origin: str) -> Iterator[ManifestObject]:
-    if isinstance(items := _field(node, "items"), list) and str(_field(node, "kind")).endswith("List"):
+    if isinstance(items := node.value_at("items"), list) and str(node.value_at("kind")).endswith("List"):
         for item in items:
             yield from _objects(item, origin)
         return
@@ -46,14 +45,8 @@ def _objects(node: Node, origin: str) -> Iterator[ManifestObject]:
 
 
 def _text(node: Node, *path: str) -> str | None:
-    value = _field(node, *path)
+    value = node.value_at(*path)
     return value if isinstance(value, str) else None
-
-
-def _field(node: Node, *path: str) -> Any:
-    for name in path:
-        node = next((entry.value for entry in node.entries if entry.key.value == name), Node(None))
-    return None if node.null else node.value
 
 
 def outdated(kind: str) -> str:
@@ -69,7 +62,7 @@ class Manifests:
         self._complaints: dict[str, str] = {}
 
     def complete(self, template: Template, manifest: bytes) -> None:
-        """Set the fields that have one control plane apply a template. `manifest` is empty if it could not be had."""
+        """Make a template run as a manifest, on one control plane. `manifest` is empty if it could not be fetched."""
         objects = objects_of(manifest) if manifest else []
         template["oncePerCluster"] = True
         template["supportsDryRun"] = True

@@ -184,7 +184,7 @@ def _as_it_looks(text: str) -> str | bool | int | float:
 
 
 def _instead(node: Node, wanted: str) -> str:
-    """What was given instead, and how to mend it. It never quotes the value."""
+    """What was given instead, and how to correct it. It never quotes the value."""
     value = node.value
     if isinstance(value, Entries):
         cures = {"array": "; start each entry with '- '", "string": "; quote text that holds ': ' or starts with '{'"}
@@ -193,6 +193,6 @@ def _instead(node: Node, wanted: str) -> str:
         cures = {"object": "; write 'key: value' lines without '- '", "string": "; quote text that starts with '['"}
         return f", not a list{cures.get(wanted, '')}"
     if wanted == "string":
-        kind = {bool: "boolean"}.get(type(value), "float" if isinstance(value, float) else "date or other value")
+        kind = "boolean" if isinstance(value, bool) else "float" if isinstance(value, float) else "date or other value"
         return f", but YAML made it a {kind}; quote it to keep it as typed"
     return {"object": " of 'key: value' lines", "array": ", such as [a, b]"}.get(wanted, "")

@@ -12,7 +12,7 @@ from ...module_utils._contract.templates import NodeSelector
 from ...module_utils._contract.wire import Json
 from .catalogue import Type
 from .charts import is_local
-from .declared import TemplateOrGap
+from .declared import TemplateOrGap, template_field
 from .documents import merge
 from .fields import Spec
 from .files import named_files
@@ -42,9 +42,10 @@ def with_defaults(own: Json, lineage: list[Type], places: Places) -> Spec:
 
 
 def _lay_over(spec: Json, layer: Json) -> None:
-    """Merge a layer into the weaker ones, of which nothing may outdo a version or a branch that the layer sets.
+    """Merge a layer into `spec`, which holds the weaker layers, so that a version or branch of the layer takes effect.
 
-    So either of them drops the weaker `source`. A branch drops the weaker version, and a version another branch.
+    If the layer sets a version or a branch, the weaker `source` is dropped. If it sets a branch, so is the weaker
+    version. If it sets only a version, a weaker branch is dropped unless that version belongs to it.
     """
     for name, source in default_sources().items():
         weaker = spec.get(name, {})
@@ -64,7 +65,7 @@ def initializers(types: list[Type], hierarchy: Hierarchy, first_index: int, plac
     for each in types:
         moves: dict[Field, Field] = {}
         for index, written in enumerate(each.spec["initializers"]):
-            moves["spec", "initializers", index] = ("spec", "customTemplates", first_index + len(templates))
+            moves["spec", "initializers", index] = template_field(first_index + len(templates))
             template = copy.deepcopy(written)
             templates.append(template)
             if not template or "name" not in template:
@@ -107,7 +108,7 @@ def _per_host(spec: Mapping[str, Any]) -> Json:
 
 
 def _beside(owner: Type, name: str) -> str:
-    """The path of a type's file. It lies beside the type, and never gives way to a namesake beside the Environment."""
+    """The absolute path of a file that a type names, so that no file beside the Environment is taken for it."""
     if "://" in name:
         return name
     tried = [Path(folder).absolute() / os.path.expanduser(name) for folder in owner.folders]

@@ -23,7 +23,8 @@ def check_spec(spec: Spec, rules: Mapping[str, Rule], problems: Problems) -> Non
         problems.warn(("spec", "provider"), cloud_is_unused(spec))
     check_blocks(spec, rules, problems)
     if "@" in spec["mirrors"].get("registry", ""):
-        problems.error(("spec", "mirrors", "registry"), "cannot hold a user or password; put them in extraConfig")
+        cure = "for containerd, put them in containerRuntime.extraConfig"
+        problems.error(("spec", "mirrors", "registry"), f"cannot hold a user or password; {cure}")
 
 
 def cloud_is_unused(spec: Spec) -> str:

@@ -65,12 +65,8 @@ def per_host_blocks() -> tuple[str, ...]:
 @functools.cache
 def default_sources() -> Mapping[str, str]:
     """The default `source` of each block that has one. That source's own block is where a version is pinned."""
-    blocks = spec_schema()["properties"].items()
-    return {name: block["properties"]["source"]["default"] for name, block in blocks if _has_field(block, "source")}
-
-
-def _has_field(block: Schema, name: str) -> bool:
-    return name in block.get("properties", {})
+    fields = {name: block.get("properties", {}) for name, block in spec_schema()["properties"].items()}
+    return {name: each["source"]["default"] for name, each in fields.items() if "source" in each}
 
 
 def fill_defaults(value: Any, schema: Schema) -> None:

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, Optional
 
 from ...module_utils._contract.shebang import shell_of
-from .declared import DeclaredTemplate, TemplateOrGap
+from .declared import DeclaredTemplate, TemplateOrGap, template_field
 from .problems import Problems
 from .script_bytes import source_field
 
@@ -67,8 +67,8 @@ def check_syntax(
     faults = dict(zip(distinct, cache(distinct, check) if cache else check()))
     for index, template in wanted.items():
         if fault := faults[scripts[index]]:
-            message = f"{fault}; mend it, or set 'checkSyntax: false' if the script is right"
-            field = ("spec", "customTemplates", index, "check") if are_checks else source_field(index, template)
+            message = f"{fault}; correct it, or set 'checkSyntax: false' if the script is right"
+            field = template_field(index, "check") if are_checks else source_field(index, template)
             problems.error(field, message)
 
 
@@ -89,7 +89,7 @@ def find_faults(bash: str, scripts: list[bytes]) -> Faults:
 
 
 def screen(bash: str, scripts: list[bytes]) -> set[bytes]:
-    """The scripts that bash parses without a word."""
+    """The scripts that bash parses without any message."""
     answers = _run([bash, *OPTIONS, "-c", SCREEN], b"".join(script + b"\0" for script in scripts)).stdout.split(b"\0")
     return {script for script, answer in zip(scripts, answers) if answer == b"0"}
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ...module_utils._contract.errors import ProvisionError
-from .declared import DeclaredTemplate, TemplateOrGap
+from .declared import DeclaredTemplate, TemplateOrGap, template_field
 from .files import find_file_or_folder, read_file
 from .problems import Field, Problems
 
@@ -40,7 +40,7 @@ def list_template_files(
     for index, template in enumerate(templates):
         if not template or not template.get("files"):
             continue
-        field = ("spec", "customTemplates", index, "files")
+        field = template_field(index, "files")
         by_name: dict[str, list[FileEntry]] = {}
         for place, written in enumerate(template["files"]):
             try:
@@ -63,7 +63,7 @@ def entries_at(path: Path, left_out: str = "") -> list[FileEntry]:
     """A file or a folder under its own name, with all in it that is not named `left_out`. Raise if that is too much."""
     name = Path(os.path.abspath(path)).name
     if not name:
-        raise ProvisionError(f"{path} has no name of its own; name a folder in it")
+        raise ProvisionError(f"{path} is the root folder, which cannot be sent; name a folder in it")
     try:
         entries = list(itertools.islice(_walk(path.resolve(), name, path.resolve(), left_out), MAX_ENTRIES + 1))
     except OSError as error:
@@ -79,14 +79,14 @@ def _walk(path: Path, name: str, top: Path, left_out: str) -> Iterator[FileEntry
         if not target.is_relative_to(top):
             raise ProvisionError(f"{path} is a link that leads out of {top}; copy what it leads to, or name that too")
         if not os.path.exists(target):
-            raise ProvisionError(f"{path} is a link that leads nowhere")
+            raise ProvisionError(f"{path} is a link that leads nowhere; correct or remove it")
         yield FileEntry(name, str(path), stat.S_IFLNK | 0o777, 0, 0, os.path.relpath(target, path.parent))
     elif stat.S_ISDIR(status.st_mode):
         yield FileEntry(name, str(path), stat.S_IFDIR | status.st_mode & 0o777, 0, 0)
         for inner in sorted(set(os.listdir(path)) - {left_out}):
             yield from _walk(path / inner, f"{name}/{inner}", top, left_out)
     elif not stat.S_ISREG(status.st_mode):
-        raise ProvisionError(f"{path} is neither a regular file nor a folder")
+        raise ProvisionError(f"{path} is neither a regular file nor a folder; move it away")
     elif not os.access(path, os.R_OK):
         raise ProvisionError(f"{path} cannot be read: permission denied")
     else:
@@ -96,7 +96,7 @@ def _walk(path: Path, name: str, top: Path, left_out: str) -> Iterator[FileEntry
 def _add(entries: list[FileEntry], by_name: dict[str, list[FileEntry]]) -> None:
     top = entries[0]
     if (other := by_name.setdefault(top.name, entries)[0]).source != top.source:
-        raise ProvisionError(f"has the same name as {other.source}; rename one, or name a folder that has them")
+        raise ProvisionError(f"has the same name as {other.source}; rename one, or list a folder that holds both")
 
 
 def _require_within_limits(entries: list[FileEntry]) -> None:
@@ -116,7 +116,7 @@ def _check_together(
             if entry.name == script_name(template):
                 own = "file" in template and find_file_or_folder(template["file"], folders).samefile(entry.source)
                 if not own:
-                    raise ProvisionError(f"{entry.source} has the name that the script has among them; rename it")
+                    raise ProvisionError(f"{entry.source} has the name that the script gets on the host; rename it")
             elif entry.name.endswith(".sh") and entry.size and _has_windows_line_ends(Path(entry.source)):
                 problems.warn(field, f"{entry.source} has Windows' line ends, which no shell reads; save it with LF")
     except ProvisionError as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ...module_utils._contract.phases import has_cluster
-from .declared import SOURCES, DeclaredTemplate, TemplateOrGap
+from .declared import SOURCES, DeclaredTemplate, TemplateOrGap, template_field
 from .hints import nearest
 from .problems import Field, Problems, quotable
 from .schema import spec_schema
@@ -22,12 +22,12 @@ def check_templates(templates: list[TemplateOrGap], secrets: Mapping[str, object
     """
     schema = spec_schema()["properties"]["customTemplates"]
     if len(templates) > schema["maxItems"]:
-        message = f"with the initializers there are {len(templates):,}; the limit is {schema['maxItems']:,}"
+        message = f"has {len(templates):,} entries with the types' initializers; the limit is {schema['maxItems']:,}"
         problems.error(("spec", "customTemplates"), message)
         templates.clear()
     first_named: dict[str, Field] = {}
     for index, template in enumerate(templates):
-        field = ("spec", "customTemplates", index)
+        field = template_field(index)
         if template is None:
             continue
         template["timeout"] = template["timeout"] or schema["items"]["properties"]["timeout"]["default"]
@@ -59,14 +59,16 @@ def _check_place(what: str, template: DeclaredTemplate, field: Field, problems: 
     if not has_cluster(template["phase"]):
         problems.error((*field, "phase"), f"must be post-kubernetes or post-install for {what}")
     if template["nodes"].get("role") == "worker":
-        problems.error((*field, "nodes", "role"), f"{what} is applied on a control plane; remove this")
+        problems.error(
+            (*field, "nodes", "role"), f"cannot be worker, as {what} is applied on a control plane; remove it"
+        )
 
 
 def _check_helm(template: DeclaredTemplate, field: Field, problems: Problems) -> None:
     _check_place("a chart", template, field, problems)
     for name in ("files", "args", "check", "drain"):
         if template.get(name):
-            problems.error((*field, name), "is for a script; remove it")
+            problems.error((*field, name), "is for a script, and this template installs a chart; remove it")
     if template["format"] == "manifest":
         problems.error((*field, "format"), "is not for a chart; remove it")
 
@@ -75,9 +77,9 @@ def _check_manifest(template: DeclaredTemplate, field: Field, problems: Problems
     _check_place("a manifest", template, field, problems)
     for name in ("files", "args"):
         if template.get(name):
-            problems.error((*field, name), "is for a script; a manifest's `file` may be a folder")
+            problems.error((*field, name), "is for a script; remove it. For several manifests, name a folder in `file`")
     if template.get("drain"):
-        problems.error((*field, "drain"), "is for a script; remove it")
+        problems.error((*field, "drain"), "is for a script, and this template is a manifest; remove it")
 
 
 def _check_variables(template: DeclaredTemplate, field: Field, problems: Problems) -> None:

@@ -35,6 +35,13 @@ class Node(NamedTuple):
         """The entries of a mapping. Any other value has none."""
         return self.value if isinstance(self.value, Entries) else ()
 
+    def value_at(self, *keys: str) -> Any:
+        """The value that these keys lead to through nested mappings, or None if it is missing or null."""
+        node = self
+        for key in keys:
+            node = next((entry.value for entry in node.entries if entry.key.value == key), Node(None))
+        return None if node.null else node.value
+
 
 class Entry(NamedTuple):
     """One key of a mapping, and its value."""

@@ -7,12 +7,15 @@ argument_specs:
         This role installs and loads the NVIDIA driver, and skips a host that has no NVIDIA GPU. If nouveau or another
         driver is loaded, the host is rebooted. If the variable C(gpudeck_reboot) is C(never), the role fails and asks
         you to reboot instead.
+      - ""
       - >-
         The role is for a play of your own. To provision hosts from an Environment file, which describes all of their
         software at once, run the playbook C(gpudeck.provision.site) instead.
+      - ""
       - >-
         The role needs root on the hosts, and Ansible's default strategy, C(linear). It changes only what differs from
         its variables. In check mode it says what it would do, and changes nothing.
+      - ""
       - >-
         To give it other blocks of an Environment's C(spec), such as C(mirrors), C(proxy) or C(cluster), put them in the
         variable C(gpudeck_overrides). The collection's C(docs/fields.md) describes those blocks.
@@ -24,55 +27,72 @@ argument_specs:
           - >-
             This variable takes the same fields as the block C(spec.nvidiaDriver) of an Environment file. If you set
             this variable, include C(install: true), or nothing is installed.
+          - ""
           - >-
             The fields follow. A dot in a name stands for a nested mapping.
+          - ""
           - >-
             B(install) (true or false; default C(false)): If this is true, the driver is installed and loaded on each
             host that has an NVIDIA GPU.
+          - ""
           - >-
             B(source) (C(package), C(runfile) or C(git); default C(package)): This says where the driver comes from: a
             package repository, NVIDIA's runfile installer, or a build of the open kernel modules from git.
+          - ""
           - >-
             B(package) (a mapping): These settings are for C(source: package).
+          - ""
           - >-
             B(package.branch) (a driver branch such as 570): The driver comes from this branch. Each distribution has a
             default branch.
+          - ""
           - >-
-            B(package.version) (a version such as 1.7.23 or 1.17.3-1): This pins the driver's version. Without it, a
-            host keeps the driver that it has, and a new host gets that of similar nodes in its cluster, or else the
-            newest of the branch.
+            B(package.version) (a driver version such as 580.65.06): This pins the driver's version. Without it, a host
+            keeps the driver that it has, and a new host gets that of similar nodes in its cluster, or else the newest
+            of the branch.
+          - ""
           - >-
             B(package.repository) (C(nvidia) or C(distribution); default C(nvidia)): This chooses the package
             repository. C(nvidia) is NVIDIA's CUDA repository. C(distribution) is only for Ubuntu, whose own signed
             modules load under Secure Boot.
+          - ""
           - >-
             B(modules) (C(auto), C(open) or C(proprietary); default C(auto)): This chooses NVIDIA's open or proprietary
             kernel modules. C(auto) decides by the GPU and the driver's branch.
+          - ""
           - >-
             B(force) (true or false; default C(false)): If this is true, a host without a GPU gets the driver too,
             without loading it. Use it to build a machine image.
+          - ""
           - >-
             B(runfile) (a mapping): These settings are for C(source: runfile). With C(source: git), they can name the
             installer that supplies the rest of the driver.
+          - ""
           - >-
             B(runfile.url) (a valid https:// URL (HTTPS only)): The installer is downloaded from this URL. C(source:
             runfile) needs it.
+          - ""
           - >-
             B(runfile.checksum) (sha256: and 64 hex digits): The installer must have this checksum. Without one, the run
             warns and shows the checksum to pin.
+          - ""
           - >-
             B(git) (a mapping): These settings are for C(source: git).
+          - ""
           - >-
             B(git.repo) (one line of text that does not start with a dash): This is the repository to build from, in any
             form that C(git clone) takes. The default is the project's official repository.
+          - ""
           - >-
             B(git.ref) (a tag, branch, commit or ref such as refs/pull/1/head): This is the tag, branch, commit or other
             ref to build. C(source: git) needs it.
+          - ""
           - >-
             B(branch) (a driver branch such as 570): This is the older name of C(package.branch). If you set both, they
             must agree.
+          - ""
           - >-
-            B(version) (a version such as 1.7.23 or 1.17.3-1): This is the older name of C(package.version). If you set
+            B(version) (a driver version such as 580.65.06): This is the older name of C(package.version). If you set
             both, they must agree.
         type: dict
         default: {"install": true}
@@ -80,7 +100,8 @@ argument_specs:
         description:
           - >-
             A template is a script, Kubernetes manifest or Helm chart of yours. It has nothing to do with Jinja. This
-            role checks the templates in this list for mistakes, but runs none of them.
+            role checks the templates in this list for mistakes, and warns that it runs none of them.
+          - ""
           - >-
             To run a template before or after the role, use the module M(gpudeck.provision.custom_template).
         type: list

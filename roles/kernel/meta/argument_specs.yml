@@ -6,12 +6,15 @@ argument_specs:
       - >-
         This role installs a Linux kernel with its headers, and makes it the default. If the host runs another kernel,
         it is rebooted. If the variable C(gpudeck_reboot) is C(never), the role fails and asks you to reboot instead.
+      - ""
       - >-
         The role is for a play of your own. To provision hosts from an Environment file, which describes all of their
         software at once, run the playbook C(gpudeck.provision.site) instead.
+      - ""
       - >-
         The role needs root on the hosts, and Ansible's default strategy, C(linear). It changes only what differs from
         its variables. In check mode it says what it would do, and changes nothing.
+      - ""
       - >-
         To give it other blocks of an Environment's C(spec), such as C(mirrors), C(proxy) or C(cluster), put them in the
         variable C(gpudeck_overrides). The collection's C(docs/fields.md) describes those blocks.
@@ -23,10 +26,12 @@ argument_specs:
           - >-
             This variable takes the same fields as the block C(spec.kernel) of an Environment file. Without C(version),
             the role does nothing.
+          - ""
           - >-
             The fields follow. A dot in a name stands for a nested mapping.
+          - ""
           - >-
-            B(version) (a version such as 1.7.23 or 1.17.3-1): This is the kernel release to install and boot, as
+            B(version) (a kernel release such as 6.8.0-45-generic): This is the kernel release to install and boot, as
             C(uname -r) prints it. Without it, a host keeps the kernel that it runs.
         type: dict
         default: {}
@@ -34,7 +39,8 @@ argument_specs:
         description:
           - >-
             A template is a script, Kubernetes manifest or Helm chart of yours. It has nothing to do with Jinja. This
-            role checks the templates in this list for mistakes, but runs none of them.
+            role checks the templates in this list for mistakes, and warns that it runs none of them.
+          - ""
           - >-
             To run a template before or after the role, use the module M(gpudeck.provision.custom_template).
         type: list

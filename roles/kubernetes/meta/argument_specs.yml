@@ -6,14 +6,18 @@ argument_specs:
       - >-
         This role makes a Kubernetes cluster of the hosts, or upgrades the one that it has made. A single host becomes a
         cluster by itself. Put several hosts in the inventory groups C(control_plane) and C(workers).
+      - ""
       - >-
         For kubeadm, the hosts must have a container runtime already, such as the role C(runtime) installs.
+      - ""
       - >-
         The role is for a play of your own. To provision hosts from an Environment file, which describes all of their
         software at once, run the playbook C(gpudeck.provision.site) instead.
+      - ""
       - >-
         The role needs root on the hosts, and Ansible's default strategy, C(linear). It changes only what differs from
         its variables. In check mode it says what it would do, and changes nothing.
+      - ""
       - >-
         To give it other blocks of an Environment's C(spec), such as C(mirrors), C(proxy) or C(cluster), put them in the
         variable C(gpudeck_overrides). The collection's C(docs/fields.md) describes those blocks.
@@ -26,125 +30,165 @@ argument_specs:
             This variable takes the same fields as the block C(spec.kubernetes) of an Environment file. If you set this
             variable, include C(install: true), or nothing is installed. The field C(recordEnvironment) has no effect in
             a role.
+          - ""
           - >-
             The fields follow. A dot in a name stands for a nested mapping.
+          - ""
           - >-
             B(install) (true or false; default C(false)): If this is true, Kubernetes is installed, and the hosts form a
             cluster.
+          - ""
           - >-
             B(installer) (C(kubeadm), C(kind) or C(microk8s); default C(kubeadm)): This program sets the cluster up.
             C(kind) and C(microk8s) make a cluster of one host.
+          - ""
           - >-
             B(source) (C(release), C(git) or C(latest); default C(release)): This says where Kubernetes comes from: a
             release, a build of C(git.ref), or a build of the newest commit on the branch C(latest.track). The installer
             C(microk8s) takes only C(release).
+          - ""
           - >-
             B(release) (a mapping): These settings are for C(source: release).
+          - ""
           - >-
             B(release.version) (a version such as v1.33.2, or a minor such as 1.33): This pins the version of
             Kubernetes, with or without a leading C(v). Raise it to upgrade the cluster. Without it, a cluster keeps the
             version that it runs, and a new cluster gets the default.
+          - ""
           - >-
             B(git) (a mapping): These settings are for C(source: git).
+          - ""
           - >-
             B(git.repo) (one line of text that does not start with a dash): This is the repository to build from, in any
             form that C(git clone) takes. The default is the project's official repository.
+          - ""
           - >-
             B(git.ref) (a tag, branch, commit or ref such as refs/pull/1/head): This is the tag, branch, commit or other
             ref to build. C(source: git) needs it.
+          - ""
           - >-
             B(latest) (a mapping): These settings are for C(source: latest), which builds the newest commit of a branch.
+          - ""
           - >-
             B(latest.repo) (one line of text that does not start with a dash): This is the repository to build from, in
             any form that C(git clone) takes. The default is the project's official repository.
+          - ""
           - >-
             B(latest.track) (a tag, branch, commit or ref such as refs/pull/1/head; default C(master)): This is the
             branch to build. A run builds again when the branch has moved.
+          - ""
           - >-
             B(network) (a mapping): This block describes the pod network of a kubeadm cluster. It cannot be changed once
             the cluster exists.
+          - ""
           - >-
             B(network.plugin) (C(calico), C(flannel), C(bridge) or C(none); default C(calico)): This chooses the network
             plugin. C(bridge) is a plain routed bridge for nodes that share one link. With C(none), you install your own
             in a C(post-kubernetes) template.
+          - ""
           - >-
             B(network.podSubnet) (a network in CIDR form, with no host bits set, such as 10.96.0.0/12): Pods get their
             addresses from this network. The default is 192.168.0.0/16 with Calico, and 10.244.0.0/16 otherwise.
+          - ""
           - >-
             B(network.serviceSubnet) (a network in CIDR form, with no host bits set, such as 10.96.0.0/12; default
             C(10.96.0.0/12)): Services get their addresses from this network. It must not overlap C(podSubnet).
+          - ""
           - >-
             B(devicePlugin) (a mapping): This block describes NVIDIA's device plugin, which lets pods ask for GPUs.
+          - ""
           - >-
             B(devicePlugin.install) (true or false; default C(false)): If this is true, the device plugin runs on each
             node that has a GPU. It has no effect with the installer C(kind).
+          - ""
           - >-
             B(devicePlugin.version) (a release such as v1.2.3): This pins the device plugin's version. Without it, a
             cluster keeps the version that it has, or gets the default.
+          - ""
           - >-
             B(gpuOperator) (a mapping): This block describes NVIDIA's GPU Operator. It needs the installer C(kubeadm),
             and cannot be used together with C(devicePlugin).
+          - ""
           - >-
             B(gpuOperator.install) (true or false; default C(false)): If this is true, the Operator's Helm chart is
             installed, and the run waits until the GPUs can be used.
+          - ""
           - >-
             B(gpuOperator.version) (a release such as v1.2.3): This pins the Operator's version. Without it, a cluster
             keeps the version that it has, or gets the default.
+          - ""
           - >-
             B(gpuOperator.values) (a mapping): These values are given to the Operator's chart. They win over those that
             the collection sets.
+          - ""
           - >-
             B(recordEnvironment) (true or false; default C(false)): If this is true, the playbook C(site) stores the
             Environment and its status in the cluster, where C(kubectl get environments) shows them.
+          - ""
           - >-
             B(renewCertificates) (true or false; default C(true)): If this is true, a run renews those certificates of a
             kubeadm cluster that have expired, or will within 60 days.
+          - ""
           - >-
             B(remoteAccess) (true or false; default C(false)): If this is true, the controller gets a kubeconfig with an
             address at which it can reach the kubeadm cluster. The file is C(kubeConfig), or else C(kubeconfig) in the
             working directory.
+          - ""
           - >-
             B(kubeConfig) (one line of text): The kubeadm cluster's kubeconfig is copied to this path on the controller,
             even without C(remoteAccess). A relative path begins at the working directory.
+          - ""
           - >-
             B(kubeAdmConfig) (one line of text): This is the path of a kubeadm configuration file on the controller. Its
             settings win over the collection's own.
+          - ""
           - >-
             B(kubeAdmPatches) (a list, in which each entry is text): Each entry is the text of one YAML document, which
             is merged into kubeadm's configuration of the same C(kind). The patches win over C(kubeAdmConfig). Reports
             hide them.
+          - ""
           - >-
             B(kindConfig) (one line of text): This is the path of a configuration file for the installer C(kind), on the
             controller. It replaces the collection's own.
+          - ""
           - >-
             B(k8sFeatureGates) (a list, in which each entry is Name=true or Name=false): These feature gates are set for
             the API server, the controller manager, the scheduler and the kubelet.
+          - ""
           - >-
             B(k8sEndpointHost) (a host name or address, with or without a port, and no https://): The nodes reach the
             API server at this name or address, such as that of your load balancer. Several control planes need either
             this or C(cluster.highAvailability.virtualAddress), unless C(create) has made their load balancer.
+          - ""
           - >-
             B(arch) (an architecture such as amd64 or arm64): The playbook C(bundle) downloads for this processor
             architecture, by default C(amd64). The field does not choose what a host gets: that is always the host's own
             architecture, and a run tells you if it differs from this one.
+          - ""
           - >-
             B(cniPluginsVersion) (a release such as v1.2.3): This pins the version of the CNI plugins. Without it, a
             node keeps the version that it has, and a new node gets that of its cluster, or else the default.
+          - ""
           - >-
             B(calicoVersion) (a release such as v1.2.3): This pins Calico's version. Without it, a cluster keeps the
             version that it has, or gets the default.
+          - ""
           - >-
             B(flannelVersion) (a release such as v1.2.3): This pins Flannel's version. Without it, a cluster keeps the
             version that it has, or gets the default.
+          - ""
           - >-
             B(crictlVersion) (a release such as v1.2.3): This pins crictl's version. Without it, a node keeps the
             version that it has, and a new node gets the one that matches Kubernetes' minor version.
+          - ""
           - >-
             B(kubeletReleaseVersion) (a release such as v1.2.3): This field has no effect. It is accepted because
             Holodeck's files may have it.
+          - ""
           - >-
             B(features) (a list, in which each entry is text): This field has no effect. It is accepted because
             Holodeck's files may have it.
+          - ""
           - >-
             B(version) (a version such as v1.33.2, or a minor such as 1.33): This is the older name of
             C(release.version). If you set both, they must agree.
@@ -156,134 +200,176 @@ argument_specs:
             A template is a script, Kubernetes manifest or Helm chart of yours. It has nothing to do with Jinja. The
             role ends by running those in this list that have C(phase: post-kubernetes), even if it installs nothing.
             Any other is left out with a warning, and so is one without C(phase).
+          - ""
           - >-
             Ansible evaluates Jinja in this variable as in any other, so tag a script C(!unsafe) if it has braces of its
             own. A role has no Environment file, so a relative path is looked for beside the playbook.
+          - ""
           - >-
             Each entry has the following fields.
+          - ""
           - >-
             B(name) (text without a NUL character; required): The name identifies the template in reports, and in a
             host's record of what has run. No two templates may have the same name.
+          - ""
           - >-
             B(phase) (C(pre-install), C(post-runtime), C(post-toolkit), C(post-kubernetes) or C(post-install); default
             C(post-install)): The template runs at this point of the run. Within a phase, templates run in the order in
             which they are listed.
+          - ""
           - >-
             B(inline) (text): This is the text of the script or manifest. A template needs exactly one of C(inline),
             C(file), C(url) and C(helm).
+          - ""
           - >-
             B(file) (one line of text): This is the path of the script or manifest on the controller. A relative path is
             tried beside the Environment file, and then in the working directory. For a manifest, it may name a folder.
+          - ""
           - >-
             B(url) (a valid https:// URL (HTTPS only)): The controller downloads the script or manifest from this URL,
             once in each run.
+          - ""
           - >-
             B(helm) (a mapping): The template installs or upgrades this Helm release, once for the whole cluster.
+          - ""
           - >-
             B(helm.chart) (one line of text; required): With C(repo), this is the chart's name. Without C(repo), it is
             an C(oci://) or C(https://) URL, or the path of a folder or archive on the controller, which is looked for
             as C(file) is.
+          - ""
           - >-
             B(helm.repo) (an https:// or oci:// URL): This is the chart repository or OCI registry that has the chart.
+          - ""
           - >-
             B(helm.version) (one version such as 1.2.3, and no range): This pins the chart's version. Without it, the
             newest version is taken, with a warning.
+          - ""
           - >-
             B(helm.namespace) (at most 63 lower-case letters, digits and inner '-'): The release goes into this
             namespace, which is created if it is missing. The default is C(default).
+          - ""
           - >-
             B(helm.release) (at most 53 lower-case letters, digits and inner '-' or '.'): This is the release's name.
             The default is the chart's name.
+          - ""
           - >-
             B(helm.values) (a mapping): These values are given to the chart. They win over C(valuesFiles).
+          - ""
           - >-
             B(helm.valuesFiles) (a list, in which each entry is one line of text): These files on the controller hold
             values for the chart, and are looked for as C(file) is. A later file wins over an earlier one.
+          - ""
           - >-
             B(helm.secretValues) (a mapping, in which each value is one line of text): Each key is the dotted path of
             one of the chart's values, and each value names a secret in C(gpudeck_secrets). These win over all other
             values.
+          - ""
           - >-
             B(checksum) (sha256: and 64 hex digits): The script, manifest or chart archive must have this checksum, or
             the run stops before any host is changed. It is taken over the bytes as they are stored or served.
+          - ""
           - >-
             B(authorizationSecret) (one line of text): This names a secret in C(gpudeck_secrets). Its value is sent as
             the C(Authorization) header when C(url) or a chart is downloaded.
+          - ""
           - >-
             B(files) (a list, in which each entry is one line of text): These files and folders on the controller are
             sent along with the script, which finds them in the folder C($GPUDECK_FILES). They are looked for as C(file)
             is.
+          - ""
           - >-
             B(args) (a list, in which each entry is text without a NUL character): These are the script's arguments.
             Each arrives unchanged as one argument, since no shell reads it.
+          - ""
           - >-
             B(workingDirectory) (one line of text): The script starts in this folder on the host. The default is the
             home of the script's user, where a relative path also begins.
+          - ""
           - >-
             B(check) (text): This is a short script that tests whether the template's work is still in place, and exits
             with 0 if it is. If it fails, the template runs again, unless it has C(run: once). It must change nothing,
             because C(status) and dry runs run it too.
+          - ""
           - >-
             B(collect) (a list, in which each entry is one line of text): After the template has run, these paths or
             globs on the host are copied to the folder C(gpudeck_artifacts) on the controller. Secrets in the files are
             not masked.
+          - ""
           - >-
             B(drain) (true or false): If this is true, a node is drained before the script runs, and returns to service
             when the script has succeeded.
+          - ""
           - >-
             B(timeout) (a whole number of seconds, 0 or more (0 means 600); default C(600)): One attempt may take this
             many seconds, after which its processes are ended. 0 stands for the default.
+          - ""
           - >-
             B(continueOnError) (true or false; default C(false)): If this is true, a failure or timeout of the template
             is reported, and the run goes on.
+          - ""
           - >-
             B(env) (a mapping, in which each value is text without a NUL character): The script gets these environment
             variables. Each value arrives exactly as it is written.
+          - ""
           - >-
             B(hostEnv) (a mapping, in which each value is the name of an inventory variable, without braces): This gives
             each host its own values. Each key is an environment variable for the script, and each value names the
             inventory variable that fills it. The values are not masked in the output.
+          - ""
           - >-
             B(secretEnv) (a mapping, in which each value is one line of text): This gives the script secrets. Each key
             is an environment variable, and each value names a secret in C(gpudeck_secrets). The secrets are masked in
             all output.
+          - ""
           - >-
             B(run) (C(onChange), C(always) or C(once); default C(onChange)): This says when a template that has
             succeeded runs again. With C(onChange) it does so when its script or another of its inputs has changed, with
             C(always) in every run, and with C(once) never.
+          - ""
           - >-
             B(retries) (a whole number, 0 or more; default C(0)): After a failure or timeout, the template is tried
             again up to this many times.
+          - ""
           - >-
             B(retryDelay) (a whole number of seconds, 0 or more; default C(0)): This many seconds pass between one
             attempt and the next.
+          - ""
           - >-
             B(runAs) (a user name): The script runs as this user, for which Ansible must run as root on the host. The
             default is the user that Ansible runs as there.
+          - ""
           - >-
             B(nodes) (a mapping): This limits the hosts on which the template runs. A host must meet all the conditions
             that are given.
+          - ""
           - >-
             B(nodes.role) (C(control-plane) or C(worker)): The host must have this role.
+          - ""
           - >-
             B(nodes.gpu) (true or false): If this is true, the host must have an NVIDIA GPU. If it is false, the host
             must have none.
+          - ""
           - >-
             B(nodes.groups) (a list, in which each entry is one line of text): The host must be in at least one of these
             inventory groups.
+          - ""
           - >-
             B(oncePerCluster) (true or false; default C(false)): If this is true, the template runs on only one matching
             host, by default a control plane. Every host gets its outputs.
+          - ""
           - >-
             B(publish) (a list, in which each entry is an output key: letters, digits and _): A script sets outputs by
             appending C(KEY=value) lines to the file C($GPUDECK_OUTPUT). Only the keys listed here appear in the report
             and in AWX's artifacts.
+          - ""
           - >-
             B(checkSyntax) (true or false; default C(true)): If this is true, the controller checks the syntax of a
             shell script before any host is changed.
+          - ""
           - >-
             B(supportsDryRun) (true or false; default C(false)): If this is true, the script runs in a dry run too, with
             C(GPUDECK_DRY_RUN=true). It must then change nothing.
+          - ""
           - >-
             B(format) (C(script) or C(manifest); default C(script)): With C(manifest), the text holds Kubernetes
             objects, which are applied server-side once for the whole cluster. The phase must then be C(post-kubernetes)

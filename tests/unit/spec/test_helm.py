@@ -32,7 +32,7 @@ def _charts(tmp_path):
         ("helm: {chart: demo}, format: manifest", "is not for a chart"),
         (f"helm: {{chart: demo}}, checksum: 'sha256:{'0' * 64}'", "is a folder, which has no checksum"),
         ("helm: {chart: bitnami/nginx}", "give that URL as `repo`"),
-        ("helm: {chart: a/b, repo: 'https://a.test'}", "the chart's own name"),
+        ("helm: {chart: a/b, repo: 'https://a.test'}", "only the chart's name"),
         ("helm: {chart: a, repo: 'http://a.test'}", "an https:// or oci:// URL"),
         ("helm: {chart: 'oci://a.test/b:1.0.0'}", "any tag in `version`"),
         ("helm: {chart: demo, version: 2.0.0}", "has the version 1.0.0, and not 2.0.0"),

@@ -45,7 +45,7 @@ def test_5000_templates_are_allowed(load, errors):
 def test_a_script_may_have_10_mib(load, errors, tmp_path):
     (tmp_path / "big.sh").write_bytes(b"#" * 10 * MIB)
     assert len(load("customTemplates: [{name: a, file: big.sh}]").scripts[0]) == 10 * MIB
-    refusal = "the script is larger than the limit of 10 MiB"
+    refusal = "the script is larger than the limit of 10 MiB; send large data in `files`"
     with (tmp_path / "big.sh").open("r+b") as file:
         file.truncate(1 << 36)
     assert errors("customTemplates: [{name: a, file: big.sh}]")[0].endswith(refusal)

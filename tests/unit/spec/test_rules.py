@@ -93,7 +93,7 @@ def test_accepted(load, text):
         ("kubernetes: {source: git}", "source: is git, which needs git.ref"),
         ("kubernetes: {source: git, git: {ref: --upload-pack=x}}", "git.ref: must be a tag"),
         ("nvidiaDriver: {source: runfile, runfile: {}}", "which needs runfile.url"),
-        ("kernel: {version: '6.8; reboot'}", "version: must be a version"),
+        ("kernel: {version: '6.8; reboot'}", "version: must be a kernel release"),
         ("kubernetes: {k8sFeatureGates: [A]}", "[0]: must be Name=true or Name=false"),
         ("kubernetes: {k8sFeatureGates: [A=true, A=false]}", "[1]: sets a gate both"),
         ("kubernetes: {k8sEndpointHost: 'https://api'}", "must be a host name"),

@@ -39,7 +39,7 @@ def test_all_faults_come_at_once(folder, tmp_path, errors):
     (tmp_path / "loop").mkdir()
     (tmp_path / "loop/self").symlink_to("self")
     found = "\n".join(errors(WITH_FILES % "absent, folder, file, folder/inner/file, script, loop, '', /"))
-    for words in ("not found", "neither a regular", "same name as", "that the script has", "nowhere", "no name of its"):
+    for words in ("not found", "neither a regular", "same name as", "that the script gets", "nowhere", "root folder"):
         assert words in found
 
 

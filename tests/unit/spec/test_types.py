@@ -231,5 +231,6 @@ def test_a_bare_name_for_a_reference_gets_an_example(errors, spec, example):
 def test_validate_refuses_a_default_child_that_the_type_does_not_allow(errors):
     site = kind("site", "{defaultChildType: {name: cpu}, limitAllowedChildren: {types: [{name: gpu}]}}")
     assert errors(file("{type: {name: site}}", site, kind("cpu"), kind("gpu")), every_type=True) == [
-        "defaultChildType of site: site allows only gpu for hosts, and this is cpu"
+        "defaultChildType of site: site allows only gpu for hosts, and this is cpu; "
+        "change the host's type, or limitAllowedChildren"
     ]
