@@ -244,7 +244,7 @@ def test_the_other_playbooks_make_no_machine_and_with_an_inventory_ask_nothing(
 def test_a_forgotten_run_id_is_warned_of_and_another_environments_inventory_is_refused(controller):
     assert controller("create", gpudeck_run_id="7").rc == 0
     by_tags, by_file = controller.delete().report["warnings"]
-    assert "demo of user/alice, run 7 is still there" in by_tags and '"7"' in by_file
+    assert "demo of user/alice, run 7 is still there" in by_tags and "alice, run 7, in " in by_file
     controller.write(ONE_HOST, "other")
     refused = controller("site", "-i", ".cache/inventory.yaml")
     assert refused.rc and "written this inventory for demo" in refused.report["errors"][0]

@@ -21,7 +21,7 @@ TYPOS = {
     "a fact that may be absent": (f"{CONTROLLER}/_plan/goal.py", 'facts.get("templates")', 'facts.get("tempaltes")'),
     "a component's own fact": (f"{CONTROLLER}/_components/runtime/user.py", '["serving"]', '["serivng"]'),
     "a field of the run's state": (f"{CONTROLLER}/_stages/decide.py", "run.planned = ", "run.planed = "),
-    "a field of a host's state": (f"{CONTROLLER}/_stages/apply.py", ".unanswered", ".unanswerd"),
+    "a field of a host's state": (f"{CONTROLLER}/_stages/refuse.py", ".unanswered", ".unanswerd"),
     "a spec field": (f"{CONTROLLER}/_components/toolkit/component.py", '["enableCDI"]', '["enableCdi"]'),
     "a spec field that may be absent": (f"{CONTROLLER}/_plan/packages.py", '.get("distribution")', '.get("distro")'),
     "a template field": (f"{HOST}/_templates/execution.py", '["retryDelay"]', '["retryDealy"]'),

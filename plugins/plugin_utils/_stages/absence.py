@@ -29,7 +29,7 @@ def note_maintenance(run: RunState, goal: Goal, nodes: Mapping[str, Node]) -> li
 
 
 def note_silence(run: RunState, goal: Goal) -> list[str]:
-    """Enter the failure of each host that did not answer and has no excuse, and return them."""
+    """Enter the failure of each host that did not answer although the run needs it, and return those hosts."""
     silent = []
     for host in (each for each in goal.hosts if each.in_run and not each.facts and goal.purpose != "back up"):
         state = run.host(host.name)

@@ -13,7 +13,7 @@ from .task import Task
 
 
 def restore_after(task: Task, goal: Goal, rows: Iterable[Row]) -> list[str]:
-    """Run the `after_templates` of each component above which one of these templates has run. Return the changes."""
+    """Run the `after_templates` of each component whose phase has come, if a template has run. Return the changes."""
     phases = {row["phase"] for row in rows if row["status"] not in ("skipped", "notRun")}
     if not phases or not (probed := task.run.host(task.host).probed):
         return []
@@ -25,6 +25,6 @@ def restore_after(task: Task, goal: Goal, rows: Iterable[Row]) -> list[str]:
             continue
         if operations := component.after_templates(goal.for_host(host), host, wanted):
             answer = apply_operations(task.remote, task.settings, component.name, operations)
-            task.run.warn(*(f"{task.host}: {warning}" for warning in answer["warnings"]))
+            task.warn_of_target(answer["warnings"])
             changes += answer["changes"]
     return changes

@@ -18,7 +18,7 @@ from .._plan.plan import Step
 from .delivery import with_files_on_host
 from .refuse import repeat_preflight
 from .state import RunState
-from .task import Task, skipped
+from .task import Task, skipped, with_changes
 
 
 def apply(task: Task, step: str) -> TaskResult:
@@ -50,14 +50,7 @@ def apply(task: Task, step: str) -> TaskResult:
         run.cluster_steps_done = [*run.cluster_steps_done, step]
     else:
         state.components, state.done = answer["components"], [*state.done, step]
-    return {"changed": bool(changes), "changes": changes, "diff": answer["diffs"]}
-
-
-def require_answer(task: Task) -> TaskResult:
-    """Fail a host that `reset` could not probe. The run has kept it so far, to take its node out of the cluster."""
-    if failure := task.run.host(task.host).unanswered:
-        raise ProvisionError(f"The host did not answer, so nothing was removed from it: {failure['message']}")
-    return {}
+    return {**with_changes(changes), "diff": answer["diffs"]}
 
 
 def _operations_to_send(task: Task, step: Step) -> list[Operation]:
@@ -90,7 +83,7 @@ def _apply_across_reboot(task: Task, component: str, operations: list[Operation]
 
 def _call(task: Task, component: str, operations: list[Operation]) -> StepAnswer:
     answer = apply_operations(task.remote, task.settings, component, operations, task.ansible.diff)
-    task.run.warn(*(f"{task.remote.name}: {warning}" for warning in answer["warnings"]))
+    task.warn_of_target(answer["warnings"])
     return answer
 
 

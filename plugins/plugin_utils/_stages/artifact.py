@@ -10,7 +10,7 @@ from .report import finish
 from .slicing import is_slice
 from .state import RunState
 from .task import Task
-from .workflow import PART_PREFIX
+from .workflow import JOB_RESULT_PREFIX
 
 NAME = "gpudeck_result"
 
@@ -29,7 +29,7 @@ def publish(task: Task) -> TaskResult:
     data = {NAME: artifact(finish(task))}
     sliced, job = is_slice(task), task.variable("awx_job_id")
     if job is not None and (sliced or task.run.in_workflow):
-        data[f"{PART_PREFIX}{job}"] = {
+        data[f"{JOB_RESULT_PREFIX}{job}"] = {
             **data[NAME],
             "sliceOf": task.variable("awx_workflow_job_id") if sliced else None,
             "until": (task.run.goal().until if task.run.has_goal else "") or None,

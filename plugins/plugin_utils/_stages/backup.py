@@ -12,7 +12,7 @@ from .._ansible.link import Link, upload_seconds
 from .._ansible.task import TaskResult
 from .._components.registry import CLUSTER
 from .output import new_private_file
-from .task import Task
+from .task import Task, with_changes
 
 PART_BYTES = 16 << 20  # of one call
 
@@ -32,4 +32,4 @@ def fetch_backup(task: Task) -> TaskResult:
         link.call(DISCARD_PARCEL, request)
         CLUSTER.verify_backup(draft)
     task.run.archive = {"path": str(target), "bytes": parcel["size"]}
-    return {"changed": True, "changes": [f"wrote {target}"]}
+    return with_changes([f"wrote {target}"])

@@ -23,11 +23,11 @@ LONGEST_LIFETIME = 10 * 366 * 86400
 
 
 def checked_blueprint(task: Task, environment: Environment) -> Blueprint:
-    """The blueprint, but for the caller's address. What `site` would refuse before it connects is refused here."""
+    """The blueprint, without the caller's address. What `site` would refuse before it connects is refused here."""
     blueprint, goal = blueprint_of(environment), goal_of(environment)
     goal.hosts = [Host(name, pool.role, [], in_run=True) for pool in blueprint.pools for name in pool.names]
     goal.grouped = True
-    goal.balancer = "to be made" if blueprint.has_balancer else ""  # it counts only that there is one
+    goal.balancer = "to be made" if blueprint.has_balancer else ""  # only whether there is one counts
     if problems := [*CLUSTER.inventory_problems(goal), *_overlaps(goal)]:
         raise SpecError(environment.problem(path, message) for path, message in problems)
     _verify_scripts(task, environment)
@@ -55,7 +55,10 @@ def _verify_scripts(task: Task, environment: Environment) -> None:
             *gather_scripts(environment, task.run.store, fetcher, settings.secrets, strict=settings.strict)[1]
         )
     else:
-        task.run.warn("Scripts from a `url` are not verified, as gpudeck_secrets lacks an authorizationSecret.")
+        task.run.warn(
+            "Scripts from a `url` are not verified now, as gpudeck_secrets lacks a template's authorizationSecret. "
+            "Give it to site, which verifies them."
+        )
 
 
 def login_for_inventory(task: Task, environment: Environment) -> Variables:

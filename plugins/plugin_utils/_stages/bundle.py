@@ -24,8 +24,8 @@ from .._plan.distributions import DISTRIBUTIONS
 from .._plan.goal import Goal, Host, Lookups
 from .._plan.plan import Plan, Step
 from .._spec.public import public_url
+from .environment import read_environment
 from .gpu_checks import asked_active_checks
-from .load import read_environment
 from .task import Task
 
 USUAL_SYSTEMS = ["debian 12", "debian 13", "ubuntu 22.04", "ubuntu 24.04", "ubuntu 26.04"]

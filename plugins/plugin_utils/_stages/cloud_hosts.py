@@ -5,11 +5,10 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._contract.errors import ProvisionError
 from ...module_utils._contract.nodes import CONTROL_PLANE
-from ...module_utils._contract.wire import Json
 from .._ansible.task import TaskResult
 from .._cloud.blueprint import pools_of, region_of
 from .._cloud.identity import Identity, as_tag
@@ -30,6 +29,13 @@ BALANCER_VARIABLE = "_gpudeck_balancer"
 ENVIRONMENT_VARIABLE = "_gpudeck_environment"  # only in such an inventory
 
 
+class BootingMachine(TypedDict):
+    """A machine that has only just started, and may not answer SSH yet."""
+
+    name: str
+    deadline: float  # until when it is awaited, in seconds since the epoch
+
+
 def require_cloud(environment: Environment) -> str:
     """The name of the Environment's cloud."""
     if not (cloud := cloud_of(environment.spec)):
@@ -38,7 +44,7 @@ def require_cloud(environment: Environment) -> str:
 
 
 def connect(task: Task, environment: Environment) -> tuple[Provider, Identity]:
-    """The region of an Environment, and its identity there."""
+    """The provider for an Environment's region, and the identity of its machines there."""
     name, run_id = as_tag(environment.name, "metadata.name"), _tag_variable(task, "gpudeck_run_id")
     provider = PROVIDERS[require_cloud(environment)](region_of(environment.spec))
     return provider, Identity(name, owner_in(task, provider), run_id)
@@ -75,15 +81,15 @@ def cloud_hosts(task: Task, environment: Environment) -> TaskResult:
     }
 
 
-def booting_in_inventory(task: Task) -> list[Json]:
+def booting_in_inventory(task: Task) -> list[BootingMachine]:
     """The new machines among the hosts of this run. There are none unless `create` has written the inventory."""
     if not task.variable(INSTANCE_VARIABLE):
         return []
     return _booting({name: task.ansible.variables["hostvars"][name] for name in task.ansible.batch})
 
 
-def _booting(hosts: Mapping[str, Mapping[str, Any]]) -> list[Json]:
-    """Each new machine among these hosts, with the time until which it is awaited. They come with their variables."""
+def _booting(hosts: Mapping[str, Mapping[str, Any]]) -> list[BootingMachine]:
+    """The new machines among these hosts, each of which is given with its variables."""
     now = time.time()
     ends = {name: min(int(variables.get(STARTED_VARIABLE, 0)), now) + BOOT_SECONDS for name, variables in hosts.items()}
     return [{"name": name, "deadline": end} for name, end in ends.items() if end > now]
@@ -120,7 +126,8 @@ def require_own_inventory(task: Task, environment: Environment) -> None:
     """Refuse the inventory that `create` has written for another Environment's machines."""
     if cloud_of(environment.spec) and (made_for := task.variable(ENVIRONMENT_VARIABLE)) not in (None, environment.name):
         raise ProvisionError(
-            f"create has written this inventory for {made_for}, and not for {environment.name}. Run create again."
+            f"create has written this inventory for {made_for}, and not for {environment.name}. "
+            f"Run create for {environment.name}, or leave out -i."
         )
 
 

@@ -61,9 +61,9 @@ def decide(task: Task) -> TaskResult:
 def _plan_run(task: Task, whole: Goal, nodes: Mapping[str, Node], away: list[str]) -> tuple[Plan, list[Part]]:
     """Plan, fetch and save. Return the plan, and the sequence that carries it out."""
     run, is_dry = task.run, bool(task.settings.dry_run)
-    for_hosts = read_flag(task.ansible, "gpudeck_fetch_on_hosts") and not task.settings.bundle and not is_dry
+    hosts_fetch = read_flag(task.ansible, "gpudeck_fetch_on_hosts") and not task.settings.bundle and not is_dry
     whole.lookups = downloads = Downloads(
-        task.fetcher(whole.spec), whole.spec, task.settings.ca_bundle, for_hosts=for_hosts
+        task.fetcher(whole.spec), whole.spec, task.settings.ca_bundle, for_hosts=hosts_fetch
     )
     goal = CLUSTER.goal_for_restore(whole) if whole.purpose == "restore" else whole.without(away)
     plan = _plan_steps(run, goal)
@@ -146,7 +146,7 @@ def _raise_any_problem(task: Task, plan: Plan) -> None:
 
 
 def _note_who_sits_out(run: RunState, whole: Goal, planned_for: Goal) -> None:
-    """A restore leaves the workers' components and templates alone. A backup is of no host at all."""
+    """Mark the hosts that the plan leaves out, such as the workers in a restore. A backup reports on no host."""
     if whole.purpose == "back up":
         run.hosts_in_run = []
     for asked, planned in zip(whole.hosts, planned_for.hosts):

@@ -14,6 +14,7 @@ from . import (
     artifact,
     backup,
     bundle,
+    commands,
     decide,
     dry_run,
     find_hosts,
@@ -59,7 +60,7 @@ STAGES: dict[str, Stage] = {
     "list-untried": dry_run.list_untried,
     # Carrying it out.
     "apply": apply.apply,
-    "require-answer": apply.require_answer,
+    "require-answer": refuse.require_answer,
     "release-nodes": initializers.release_nodes,
     "hold-nodes": gate.hold_nodes,
     "come-to-gate": gate.come_to_gate,
@@ -78,14 +79,14 @@ STAGES: dict[str, Stage] = {
     "record": record.record,
     # `status`, `exec` and `support`.
     "begin-status": status.begin_status,
-    "begin-exec": status.begin_exec,
+    "begin-exec": commands.begin_exec,
     "begin-support": support.begin_support,
     "inspect": inspect.inspect_host,
     "catch-up": inspect.catch_up,
     "assess-hosts": status.assess_hosts,
     "require-ready": status.require_ready,
-    "choose-commands": status.choose_commands,
-    "run-commands": status.run_commands,
+    "choose-commands": commands.choose_commands,
+    "run-commands": commands.run_commands,
     "gather-evidence": support.gather_evidence,
     "write-support-archive": support.write_support_archive,
     # `verify`, which also ends with "require-ready".
@@ -113,7 +114,7 @@ _BEGINNING: tuple[Stage, ...] = (
     machines.delete,
     machines.sweep,
     status.begin_status,
-    status.begin_exec,
+    commands.begin_exec,
     support.begin_support,
     verify.begin_verify,
 )
@@ -159,7 +160,10 @@ def _fail_run(task: Task, stage: Stage, message: str) -> TaskResult:
     task.run.add_errors(*errors)
     # No later play runs, and the play that finds the hosts has no report of its own.
     if stage is not artifact.publish and not task.run.role:
-        report.finish(task)
+        try:
+            report.finish(task)
+        except ProvisionError as error:  # a report that cannot be written must not hide why the run has failed
+            warn(str(error))
     return failed(message)
 
 
@@ -170,7 +174,7 @@ def _fail_host(task: Task, error: Exception) -> TaskResult:
     if isinstance(error, ScriptFailure):
         failure["message"], failure["template"] = message.splitlines()[0], error.template
     if failure["reason"] == "Failed":  # a node that has failed its checks is tainted, and so does not serve
-        rollout.ask_after_failure(task)
+        rollout.note_whether_still_serving(task)
     with run.lock("failure"):
         run.host(task.host).failure, run.host(task.host).is_gone = failure, lost
         # Ansible runs no `always` for unreachable hosts, so the last of them has to write the report.

@@ -127,7 +127,7 @@ def _try_steps(task: Task, host: str | None, steps: list[Step], due_phases: set[
     }
     with heartbeat(task.console, "try the steps", silent_for=HEARTBEAT_SECONDS):
         answer = task.remote.call(TRY_STEPS, request)
-    task.run.warn(*(f"{task.remote.name}: {warning}" for warning in answer["warnings"]))
+    task.warn_of_target(answer["warnings"])
     _note_untried(task, host, answer["untried"])
     error = answer["error"]
     if task.settings.reboot == "never" and (rebooting := [step for step in steps if step.reboots]):

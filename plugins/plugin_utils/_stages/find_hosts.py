@@ -10,9 +10,10 @@ from .._ansible.heartbeat import heartbeat
 from .._ansible.task import TaskResult, Unreachable
 from .._cloud.registry import cloud_of
 from .._cloud.waiting import polls
+from .._report.wording import first_few
 from .cloud_hosts import booting_in_inventory, cloud_hosts, require_own_inventory
+from .environment import read_environment, read_place
 from .inventory import has_inventory, is_grouped, targets
-from .load import read_environment
 from .ssh_host import ssh_host
 from .task import Task
 
@@ -31,10 +32,10 @@ def find_hosts(task: Task) -> TaskResult:
     if has_inventory(task) or sources != DEFAULT_INVENTORY:
         _require_targets(task, sources)
         if (booting := booting_in_inventory(task)) and task.variable("gpudeck_spec"):
-            require_own_inventory(task, read_environment(task, with_secrets=False))  # before any host is contacted
+            require_own_inventory(task, read_place(task))  # now, as the wait for SSH comes before `load`
         return {"add": [], "booting": booting}
     if variables.get("ansible_limit"):
-        raise ProvisionError("--limit needs an inventory.")
+        raise ProvisionError("--limit needs an inventory. Name one with -i, or leave out --limit.")
     if not task.variable("gpudeck_spec"):
         return {"add": [], "booting": []}  # the next play falls to the implicit localhost, for the example alone
     environment = read_environment(task, with_secrets=False)
@@ -61,11 +62,13 @@ def await_ssh(task: Task, deadline: float) -> TaskResult:
 def _require_targets(task: Task, sources: list[str]) -> None:
     wanted = targets(task)
     if not wanted and is_grouped(task):
-        raise ProvisionError("The inventory's groups control_plane and workers have no hosts.")
+        raise ProvisionError("The inventory's groups control_plane and workers have no hosts. Add yours to them.")
     if not wanted:
         raise ProvisionError(
             f"The inventory ({', '.join(sources)}) has no hosts. "
             "An Environment file is not an inventory: name it with -e gpudeck_spec=FILE."
         )
     if set(wanted).isdisjoint(task.ansible.batch):
-        raise ProvisionError("--limit leaves none of the hosts that are to be provisioned.")
+        raise ProvisionError(
+            f"--limit leaves none of the hosts that are to be provisioned. Those are: {first_few(wanted)}."
+        )

@@ -22,7 +22,7 @@ from .._report.wording import first_few
 from .gpu_checks import judge_hosts, read_host, run_pods
 from .rollout import hosts_of_present_batch
 from .state import ChecksFailed, HostState, RunState
-from .task import Task, skipped
+from .task import Task, skipped, with_changes
 
 
 def problems_of_gate(goal: Goal, plan: Plan) -> list[Problem]:
@@ -32,7 +32,7 @@ def problems_of_gate(goal: Goal, plan: Plan) -> list[Problem]:
     )
     if not asks or CLUSTER.offers_gpus(goal.spec):
         return []
-    cause = "checks.active runs pods on the GPUs, which takes a cluster of kubeadm with devicePlugin or gpuOperator."
+    cause = "checks.active runs pods on the GPUs, which needs a kubeadm cluster with devicePlugin or gpuOperator."
     return [Problem(None, cause, "With another device plugin, run `verify` with gpudeck_active_checks afterwards.")]
 
 
@@ -65,7 +65,7 @@ def check_at_gate(task: Task) -> TaskResult:
     run_pods(task, judged)
     for state in map(run.host, judged):
         if (gated := state.gated) and gated["is_held"]:
-            state.pod_results = {name: _never_busy(result) for name, result in state.pod_results.items()}
+            state.pod_results = {name: _busy_as_failed(result) for name, result in state.pod_results.items()}
     judge_hosts(run, judged)
     _show_warnings(run, judged)
     failed, passed = list[str](), list[str]()
@@ -92,14 +92,18 @@ def leave_gate(task: Task) -> TaskResult:
     ]
     apply_operations(task.remote, task.settings, GATE, list(operations))
     if failure:
-        held = f"\nThe node keeps the taint {GATE_TAINT} until a run finds it sound." if _is_kept_out(state) else ""
+        held = (
+            f"\nThe node keeps the taint {GATE_TAINT} until it passes these checks in a later run."
+            if _is_kept_out(state)
+            else ""
+        )
         raise ChecksFailed(failure + held)
     state.done = [*state.done, GATE]
     return {}
 
 
-def _never_busy(result: PodResult) -> PodResult:
-    """A node that waits at the gate is not released because its check had to be left out."""
+def _busy_as_failed(result: PodResult) -> PodResult:
+    """Count a check that was left out for a busy GPU as failed, so that a held node is not released unchecked."""
     return without_output("failed", result["reason"]) if result["state"] == "busy" else result
 
 
@@ -114,8 +118,7 @@ def _is_kept_out(state: HostState) -> bool:
 
 
 def _on_leader(task: Task, operations: list[Operation]) -> TaskResult:
-    changes = apply_operations(task.remote, task.settings, CLUSTER.name, operations)["changes"]
-    return {"changed": bool(changes), "changes": changes}
+    return with_changes(apply_operations(task.remote, task.settings, CLUSTER.name, operations)["changes"])
 
 
 def _show_warnings(run: RunState, names: list[str]) -> None:

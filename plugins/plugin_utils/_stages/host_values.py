@@ -20,7 +20,7 @@ def read_host_values(task: Task, goal: Goal) -> bool:
     task.run.warn(*advice_on_braces(goal.templates, task.ansible.variables))
     if not any(template.get("hostEnv") for template in goal.templates):
         return False
-    complaints = task.run.host(task.host).complaints = templates_on_host(task, goal).complaints()
+    complaints = task.run.host(task.host).host_env_problems = templates_on_host(task, goal).complaints()
     return bool(complaints)
 
 
@@ -29,7 +29,7 @@ def problems_of_host_values(run: RunState, goal: Goal) -> list[Problem]:
     templates = {template["name"]: template for template in goal.templates if template.get("hostEnv")}
     hosts: dict[str, list[str]] = {}
     for host in (each for each in goal.hosts if each.in_run) if templates else ():
-        for name, complaints in run.host(host.name).complaints.items():
+        for name, complaints in run.host(host.name).host_env_problems.items():
             for complaint in complaints if _would_run(templates[name], host, goal) else ():
                 hosts.setdefault(complaint, []).append(host.name)
     remedy = "Set it in the inventory, or narrow the template's `nodes`."

@@ -11,7 +11,7 @@ from .._ansible.task import TaskResult
 from .._components.registry import CLUSTER
 from .._plan.goal import Goal, Host
 from .state import RunState
-from .task import Task, skipped
+from .task import Task, skipped, with_changes
 
 
 class Initializers:
@@ -63,4 +63,4 @@ def release_nodes(task: Task) -> TaskResult:
     nodes = [tainted.pop(name) for name in ready]
     answer = apply_operations(task.remote, task.settings, CLUSTER.name, [ReleaseNodes(nodes)])
     run.tainted = tainted
-    return {"changed": bool(answer["changes"]), "changes": answer["changes"]}
+    return with_changes(answer["changes"])

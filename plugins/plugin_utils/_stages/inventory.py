@@ -44,7 +44,10 @@ def inventory_hosts(task: Task, role: str | None) -> list[Host]:
         targeted = set(names)
         strangers = [name for name in batch if name not in targeted]
         if strangers and role == CLUSTER.name:
-            raise ProvisionError(f"{', '.join(strangers)}: in neither of the groups control_plane and workers.")
+            raise ProvisionError(
+                f"{', '.join(strangers)}: in neither of the groups control_plane and workers. "
+                "Put each host of this play into one of them."
+            )
         names += strangers
     groups_of: dict[str, list[str]] = {name: [] for name in names}
     for group, members in _groups(task).items():

@@ -1,11 +1,6 @@
-"""The first stage: read the Environment, fetch and verify its scripts, and hold it against the inventory."""
+"""The first stage: read the Environment, fetch and verify its scripts, and check it against the inventory."""
 
 from __future__ import annotations
-
-import os
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 from ...module_utils._contract.errors import ProvisionError
 from ...module_utils._contract.phases import PHASES
@@ -14,27 +9,25 @@ from ...module_utils._templates.decisions import type_group
 from .._ansible.settings import read_flag, strongest
 from .._ansible.task import TaskResult
 from .._components.defaults import defaults_of
-from .._components.environment import block_of, goal_of, load_environment, load_fragment
-from .._components.registry import CLUSTER, COMPONENTS, component_named
+from .._components.environment import block_of, goal_of
+from .._components.registry import CLUSTER, COMPONENTS
 from .._fetch.bundle import INDEX, Bundle
 from .._fetch.scripts import gather_scripts
 from .._plan.goal import Goal
-from .._plan.inputs import digest
-from .._spec.load import Environment, Options
+from .._spec.load import Environment
 from .._spec.problems import SpecError
-from .._spec.public import public_spec, public_type
 from .._templates.artifacts import DEFAULT_FOLDER, require_writable
 from .._templates.once_per_cluster import candidates
 from .cloud_hosts import balancer_of, check_hosts_against_cloud
-from .inventory import has_inventory, inventory_hosts, is_grouped, named_dry_runs, named_types
+from .environment import given_digest, read_environment
+from .inventory import has_inventory, inventory_hosts, is_grouped, named_dry_runs
+from .output import check_report_paths
 from .purpose import prepare_for_purpose, purpose_of, require_confirmation
 from .slicing import is_slice, refuse_slice
+from .state import Viewer
 from .task import Task
 from .until import set_end
 from .workflow import join_workflow
-
-EXAMPLE = Path(__file__).parents[3] / "examples/hello.yaml"
-NO_SPEC = "gpudeck_spec is not set. Name the Environment file: -e gpudeck_spec=env.yaml"
 
 
 def validate(task: Task) -> TaskResult:
@@ -48,7 +41,7 @@ def validate(task: Task) -> TaskResult:
 def load(task: Task, role: str | None, playbook: str, *, read_only: bool = False) -> TaskResult:
     """Begin a run, and give it its goal. `role` is the one that runs alone, if any.
 
-    The result's `outside` has the hosts outside --limit to probe first. The last one's result has any `further` ones.
+    The result's `outside` has the hosts outside --limit that are to be probed; `probe.further_hosts` may add others.
     A run that is `read_only` goes on without a script that cannot be fetched.
     """
     run, role, reset = task.run, role or None, playbook == "reset"
@@ -75,8 +68,8 @@ def load(task: Task, role: str | None, playbook: str, *, read_only: bool = False
     elif has_templates:
         if role:
             _drop_other_components(goal, role)
-        misfits = () if goal.is_slice else CLUSTER.inventory_problems(goal)
-        if problems := [environment.problem(field, message) for field, message in misfits]:
+        inventory_problems = () if goal.is_slice else CLUSTER.inventory_problems(goal)
+        if problems := [environment.problem(field, message) for field, message in inventory_problems]:
             raise SpecError(problems)
         goal.templates = _gather_templates(task, environment, role, read_only)
         if not read_only and (task.settings.artifacts or any(each.get("collect") for each in goal.templates)):
@@ -96,44 +89,12 @@ def load(task: Task, role: str | None, playbook: str, *, read_only: bool = False
     return {"outside": [*(name for name in essential if name in outside), *others[:1]]}
 
 
-def read_environment(
-    task: Task, role: str | None = None, *, with_secrets: bool = True, example: bool = False, every_type: bool = False
-) -> Environment:
-    """Read `gpudeck_spec`, or the variables of a role that runs alone, and tell the report what was read.
-
-    With `example`, the collection's example stands in where the user has given nothing.
-    """
-    given, settings = _given_variables(task, role), task.settings
-    options = Options(
-        overrides=given["gpudeck_overrides"],
-        strict=settings.strict,
-        folders=settings.folders,
-        secrets=settings.secrets if with_secrets else None,
-    )
-    if role:
-        block, spec, templates = component_named(role).block, f"{role}_spec", f"{role}_templates"
-        fragment = {block: given[spec] or {}, "customTemplates": given[templates] or []}
-        environment = load_fragment(fragment, {block: spec, "customTemplates": templates}, options)
-    elif given["gpudeck_spec"] or (example and not options.overrides):
-        options = replace(options, types=task.variable("gpudeck_types"), hosts=named_types(task), every_type=every_type)
-        environment = load_environment(given["gpudeck_spec"] or str(EXAMPLE), options)
-    else:
-        raise ProvisionError(NO_SPEC)
-    task.run.environment_name = environment.name
-    task.run.public_spec = public_spec(environment.spec)
-    task.run.public_types = {name: public_type(spec) for name, spec in environment.types.items()}
-    task.run.warn(*environment.warnings)
-    return environment
-
-
-def given_digest(task: Task, role: str | None) -> str:
-    """The digest of the variables that the Environment is made of, as this task's host has them."""
-    return digest(list(_given_variables(task, role).values()))
-
-
-def _given_variables(task: Task, role: str | None) -> dict[str, Any]:
-    names = [f"{role}_spec", f"{role}_templates"] if role else ["gpudeck_spec"]
-    return {name: task.variable(name) for name in (*names, "gpudeck_overrides")}
+def load_for_viewer(task: Task, viewer: Viewer) -> TaskResult:
+    """Begin a run that only reads hosts."""
+    try:
+        return load(task, None, "verify" if viewer == "verify" else "site", read_only=True)
+    finally:
+        task.run.viewer = viewer  # only now, since loading begins a new run
 
 
 def _add_hosts(task: Task, goal: Goal, environment: Environment, role: str | None) -> None:
@@ -169,7 +130,7 @@ def _gather_templates(task: Task, environment: Environment, role: str | None, re
     if role:
         templates = _templates_of_role(role, templates, warnings)
     elif settings.rerun and {"all", *(template["name"] for template in templates)}.isdisjoint(settings.rerun):
-        warnings.append("gpudeck_rerun names none of the templates.")
+        warnings.append("gpudeck_rerun names none of the templates. It takes the `name` of each template, or `all`.")
     task.run.warn(*warnings)
     return templates
 
@@ -184,7 +145,7 @@ def _templates_of_role(role: str, templates: list[Template], warnings: list[str]
 
 
 def _hosts_to_probe(goal: Goal, reset: bool) -> tuple[list[str], list[str]]:
-    """The hosts whose facts count even outside --limit: first those that always do, then those that may."""
+    """The hosts to probe even outside --limit: those that are always needed, and those that may be."""
     once = [template for template in goal.templates if template["oncePerCluster"]]
     essential = {host.name for template in once for host in candidates(template, goal.hosts)}
     if reset or CLUSTER.is_wanted(goal.spec):
@@ -193,16 +154,3 @@ def _hosts_to_probe(goal: Goal, reset: bool) -> tuple[list[str], list[str]]:
     # Any host may be the last to know that such a template has run.
     others = [name for name in names if once and name not in essential]
     return [name for name in names if name in essential], others
-
-
-def check_report_paths(task: Task) -> None:
-    """Refuse now a path that could not be written at the end."""
-    for name in ("gpudeck_report", "gpudeck_report_html", "gpudeck_report_junit", "gpudeck_report_prometheus"):
-        if not (value := task.variable(name)):
-            continue
-        if not isinstance(value, str):
-            raise ProvisionError(f"{name} must be a path.")
-        report = Path(value).expanduser().absolute()
-        folder = next(parent for parent in report.parents if parent.exists())
-        if report.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise ProvisionError(f"{name}: {report} cannot be written.")

@@ -24,7 +24,7 @@ from .ssh_host import Variables
 
 INVENTORY = Path(".cache/inventory.yaml")
 HOLODECK_CACHE = Path(".cache/holodeck.yaml")
-MARK = "# Written by gpudeck.provision.create for "  # and then whose machines they are
+MARK = "# Written by gpudeck.provision.create for "  # then a JSON list: the identity, and the region
 
 
 class _InventoryDumper(yaml.SafeDumper):
@@ -71,9 +71,15 @@ def remove_files(identity: Identity, region: str) -> None:
 
 
 def whose_inventory(identity: Identity, region: str) -> str:
-    """What the inventory's heading says, if `create` has written it for other machines than these."""
+    """Whose machines the inventory lists, and where, if `create` has written it for others than these."""
     line = _first_line(INVENTORY)
-    return line.removeprefix(MARK).strip() if line.startswith(MARK) and line != _heading(identity, region) else ""
+    if not line.startswith(MARK) or line == _heading(identity, region):
+        return ""
+    try:
+        name, owner, run_id, their_region = json.loads(line.removeprefix(MARK))
+    except (ValueError, TypeError):  # the user has edited the heading
+        return "another Environment"
+    return f"{Identity(name, owner, run_id)}, in {their_region}"
 
 
 def _heading(identity: Identity, region: str) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from ...module_utils._contract.errors import ProvisionError
 from .._ansible.console import Console
 from .._ansible.heartbeat import HEARTBEAT_SECONDS, heartbeat
 from .._ansible.settings import strongest
@@ -17,16 +16,16 @@ from .._cloud.provider import Deployment, Provider, Work
 from .._cloud.registry import PROVIDERS
 from .._report.shapes import PlannedStep
 from .._report.wording import aligned
-from .._spec.load import Environment, Options, load_environment
-from .._spec.public import public_spec
+from .._spec.load import Environment
 from .blueprint import checked_blueprint, lifetime_of, login_for_inventory, look_up_caller
 from .cloud_hosts import connect, owner_in, require_cloud
-from .load import NO_SPEC, check_report_paths, read_environment
+from .environment import read_environment, read_place
 from .machine_files import HOLODECK_CACHE, INVENTORY, check_files, remove_files, whose_inventory, write_files
+from .output import check_report_paths
 from .purpose import require_confirmation
 from .task import Task
 
-DRY_RUN = " (a dry run; nothing was changed)"
+NOTHING_CHANGED = " (a dry run; nothing was changed)"
 
 
 def create(task: Task) -> TaskResult:
@@ -43,11 +42,13 @@ def create(task: Task) -> TaskResult:
     with _working(task, environment, provider, title, "not created") as work:
         deployment = lifecycle.create(provider, identity, blueprint, lifetime, work)
     if work.dry_run:
-        task.run.own_summary = [f"{title}: {'would be created' if work.changes else 'nothing is missing'}{DRY_RUN}"]
+        task.run.own_summary = [
+            f"{title}: {'would be created' if work.changes else 'nothing is missing'}{NOTHING_CHANGED}"
+        ]
     else:
         task.run.own_summary = [f"{title}: running", *_table(deployment)]
         if whose := whose_inventory(identity, provider.region):
-            task.run.warn(f"{INVENTORY} is replaced. It was of other machines, which stay: {whose}.")
+            task.run.warn(f"{INVENTORY} is replaced. It listed the machines of {whose}, which are left as they are.")
         write_files(environment, login, identity, provider.region, deployment)
         task.run.own_summary += [f"Wrote {INVENTORY} and {HOLODECK_CACHE}."]
     return {"changed": bool(work.changes)}
@@ -56,7 +57,7 @@ def create(task: Task) -> TaskResult:
 def delete(task: Task) -> TaskResult:
     """Remove all that `create` has made for the Environment."""
     _begin(task)
-    environment = _read_place(task)
+    environment = read_place(task)
     require_cloud(environment)
     require_confirmation(task, environment.name, "gpudeck_delete_confirm", "delete these machines with all their data")
     provider, identity = connect(task, environment)
@@ -74,7 +75,7 @@ def delete(task: Task) -> TaskResult:
 def sweep(task: Task) -> TaskResult:
     """Delete the owner's expired Environments, whatever their names, in the region of this one."""
     _begin(task)
-    environment = _read_place(task)
+    environment = read_place(task)
     provider = PROVIDERS[require_cloud(environment)](region_of(environment.spec))
     owner = owner_in(task, provider)
     title = f"The Environments of {owner}, in {provider.region}"
@@ -92,26 +93,12 @@ def _warn_of_namesakes(provider: Provider, identity: Identity, work: Work) -> No
         if other.name == identity.name:
             work.warn(f"{other} is still there. To delete it, give the gpudeck_run_id that create was given.")
     if whose := whose_inventory(identity, provider.region):
-        work.warn(f"{INVENTORY} is of other machines, which stay: {whose} (name, owner, run id and region).")
+        work.warn(f"{INVENTORY} lists the machines of {whose}, which are left as they are.")
 
 
 def _begin(task: Task) -> None:
     task.run.begin()
     check_report_paths(task)
-
-
-def _read_place(task: Task) -> Environment:
-    """Read only where an Environment's machines are. Its scripts, types and keys need not be on this controller."""
-    options = Options(
-        overrides=task.variable("gpudeck_overrides"),
-        folders=task.settings.folders,
-        only=("provider", "instance", "cluster"),
-    )
-    if not (given := task.variable("gpudeck_spec")):
-        raise ProvisionError(NO_SPEC)
-    environment = load_environment(given, options)
-    task.run.environment_name, task.run.public_spec = environment.name, public_spec(environment.spec)
-    return environment
 
 
 @contextlib.contextmanager
@@ -138,7 +125,7 @@ def _working(task: Task, environment: Environment, provider: Provider, title: st
 
 
 def _deleted(work: Work) -> str:
-    return f"would be deleted{DRY_RUN}" if work.dry_run else "deleted"
+    return f"would be deleted{NOTHING_CHANGED}" if work.dry_run else "deleted"
 
 
 def _table(deployment: Deployment) -> list[str]:

@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Callable
 
 from ...module_utils._contract.errors import ProvisionError
 from ...module_utils._system.files import flush, write_atomically
@@ -16,6 +17,23 @@ from .._ansible.task import show
 from .._report.shapes import Report
 from .._report.summary import summary
 from .task import Task
+
+REPORT_VARIABLES = ("gpudeck_report", "gpudeck_report_html", "gpudeck_report_junit", "gpudeck_report_prometheus")
+
+
+def check_report_paths(task: Task) -> None:
+    """Refuse now a path that could not be written at the end."""
+    for variable in REPORT_VARIABLES:
+        if not (value := task.variable(variable)):
+            continue
+        if not isinstance(value, str):
+            raise ProvisionError(f"{variable} must be a path, as in -e {variable}=FILE.")
+        path = Path(value).expanduser().absolute()
+        folder = next(parent for parent in path.parents if os.path.exists(parent))
+        if os.path.isdir(path):
+            raise ProvisionError(f"{variable}: {path} cannot be written, as it is a folder. Name a file.")
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise ProvisionError(f"{variable}: {path} cannot be written, as {folder} is not a writable folder.")
 
 
 def summary_of_run(task: Task, report: Report) -> list[str]:
@@ -32,8 +50,17 @@ def publish_report(task: Task, report: Report, lines: list[str]) -> None:
     if lines != task.run.shown_summary:
         task.run.shown_summary = lines
         show("\n".join(lines))
-    if isinstance(name := task.variable("gpudeck_report"), str):
-        write_output(name, json.dumps(report, indent=2) + "\n", 0o644)
+    write_report_file(task, "gpudeck_report", lambda: json.dumps(report, indent=2) + "\n")
+
+
+def write_report_file(task: Task, variable: str, render: Callable[[], str], mode: int = 0o644) -> None:
+    """Render a form of the report and write it to the path in a variable, if that is set."""
+    if not isinstance(name := task.variable(variable), str):
+        return
+    try:
+        write_output(name, render(), mode)
+    except (OSError, ProvisionError) as error:
+        raise ProvisionError(f"{variable}: {name} was not written: {getattr(error, 'strerror', error)}") from None
 
 
 @contextlib.contextmanager
@@ -46,7 +73,9 @@ def new_private_file(target: Path) -> Iterator[Path]:
         try:
             os.link(draft.name, target)  # which, unlike a rename, replaces nothing
         except FileExistsError:
-            raise ProvisionError(f"{target} has appeared meanwhile, and is left as it is.") from None
+            raise ProvisionError(
+                f"{target} was created by something else during this run, and is left as it is."
+            ) from None
     flush(target.parent)
 
 

@@ -20,12 +20,12 @@ from .._plan.goal import Goal, Host
 from .._plan.plan import Plan
 from .._templates.once_per_cluster import shared_records
 from .._templates.rounds import Round
-from .sequence import Part, RoundPart, StepPart, phase_parts, step_parts
+from .sequence import Part, RoundPart, StepPart, TaskFile, phase_parts, step_parts
 
 ENTER: Part = {"tasks": "enter_batch", "label": "the batch's beginning"}
 HOLD: Part = {"tasks": "hold_nodes", "label": "the gate's taint"}
 VERIFY: Part = {"tasks": "verify_batch", "label": "the batch's verification"}
-_OF_ITS_RUNNER = ("queue_round", "share_round")
+_ONLY_FOR_RUNNER: tuple[TaskFile, ...] = ("queue_round", "share_round")  # of a `oncePerCluster` template
 
 
 class Pass(TypedDict):
@@ -64,13 +64,15 @@ def plan_rollout(goal: Goal, plan: Plan, rounds: list[Round], down: Collection[s
     `down` has the workers that this run brings back. Nodes that wait at the gate for their change always go in
     batches, or the pods of each would find all the others tainted.
     """
-    free = budget["inMaintenance"]
-    held = {name for name, each in plan.gated.items() if each["is_held_first"] and name not in free}
+    in_maintenance = budget["inMaintenance"]
+    held = {name for name, each in plan.gated.items() if each["is_held_first"] and name not in in_maintenance}
     if not (goal.spec.get("rollout", {}).get("batches") or down or held):
         return None
     planner = _PassPlanner(goal, plan, rounds)
     is_cluster = CLUSTER.has_upkeep(goal.spec)
-    old = [host for host in goal.active if was_provisioned(host, is_cluster=is_cluster) and host.name not in free]
+    old = [
+        host for host in goal.active if was_provisioned(host, is_cluster=is_cluster) and host.name not in in_maintenance
+    ]
     if not (changing := list(filter(planner.takes_a_change, old))):
         return None
     known = {host.name for host in old}
@@ -127,10 +129,12 @@ class _PassPlanner:
 
     def rollout(self, batches: list[list[Host]], new: list[Host]) -> Rollout:
         """Make the passes. The `new` hosts go with the first batch, but in an upgrade after the control planes."""
-        planes = sum(is_live_control_plane(batch[0]) for batch in batches) if self._plan.upgrades_control_planes else 0
-        leading = batches[: planes or 1]
+        plane_batches = (
+            sum(is_live_control_plane(batch[0]) for batch in batches) if self._plan.upgrades_control_planes else 0
+        )
+        leading = batches[: plane_batches or 1]
         in_front = {host.name for batch in leading for host in batch} | (
-            set() if planes else {each.name for each in new}
+            set() if plane_batches else {each.name for each in new}
         )
         runners = {cut.runner.name: cut.runner for cut in self._cuts if cut.runner.name not in in_front}
         batched = {host.name for batch in batches for host in batch}
@@ -140,7 +144,7 @@ class _PassPlanner:
         self._numbers = {name: number for number, names in enumerate(listed, 1) for name in names}
         self._count = len(listed)
 
-        place = len(leading) + len(runners) if planes else 0
+        place = len(leading) + len(runners) if plane_batches else 0
         new = [host for host in new if host.name not in runners]
         groups[place : place + 1] = [[*(groups[place] if place < len(groups) else []), *new]]
         for cut in self._cuts:
@@ -205,7 +209,7 @@ class _PassPlanner:
                 self._given.add(place)
             elif name:
                 is_wanted = any(name in self._plan.steps.get(host, {}) for host in hosts)
-            elif part["tasks"] in _OF_ITS_RUNNER:
+            elif part["tasks"] in _ONLY_FOR_RUNNER:
                 is_wanted = not hosts.isdisjoint((self._round_of(part).candidates or [])[:1])
             elif part["tasks"] == "gate":
                 is_wanted = not hosts.isdisjoint(self._round_of(part).gated)

@@ -15,8 +15,8 @@ from .._components.questions import PACKAGES, questions_for
 from .._components.registry import CLUSTER, wanted_on
 from .._plan.goal import Goal
 from .._templates.once_per_cluster import shared_records
+from .environment import given_digest
 from .host_values import read_host_values
-from .load import given_digest
 from .state import ProbeResult, RunState, failure_of
 from .task import Task, skipped
 from .templates import templates_on_host
@@ -62,7 +62,10 @@ def further_hosts(task: Task, goal: Goal) -> TaskResult:
 def require_same_spec(task: Task) -> None:
     """Refuse a host whose variables make another Environment than the one that was loaded."""
     if given_digest(task, task.run.role) != task.run.given_digest:
-        raise ProvisionError("This host has another spec than the play's first. Give each spec a play of its own.")
+        raise ProvisionError(
+            "This host has another spec than the play's first host: gpudeck_spec, gpudeck_overrides or the role's "
+            "variables differ. Give each spec a play of its own, or put what differs into types."
+        )
 
 
 def is_needed(run: RunState, name: str, goal: Goal) -> bool:

@@ -26,7 +26,9 @@ def purpose_of(task: Task, playbook: str) -> Purpose:
 def prepare_for_purpose(task: Task, goal: Goal) -> None:
     """Check what the goal's purpose needs, before any host is asked."""
     if goal.purpose != "provision" and not CLUSTER.has_upkeep(goal.spec):
-        raise ProvisionError(f"This playbook is for a cluster of kubeadm, which {goal.name!r} does not ask for.")
+        raise ProvisionError(
+            f"This playbook works only on a kubeadm cluster, and the Environment {goal.name!r} does not install one."
+        )
     if goal.purpose not in ("back up", "restore"):
         return
     if not (path := read_path(task.ansible, "gpudeck_backup")):

@@ -9,7 +9,7 @@ from .._plan.goal import Host
 from .._report.recorded_form import OMITTED, record_request
 from .report import build_report
 from .state import RunState
-from .task import Task, skipped
+from .task import Task, skipped, with_changes
 
 NOT_RECORDED = "The Environment was not recorded in the cluster"
 
@@ -18,15 +18,15 @@ def find_recorders(task: Task) -> TaskResult:
     """List the control planes to try, the likeliest first."""
     run = task.run
     planes = [host for host in run.goal().control_planes if not run.host(host.name).is_unreachable]
-    names = [host.name for host in sorted(planes, key=lambda host: _doubts(run, host))]
+    names = [host.name for host in sorted(planes, key=lambda host: _drawbacks(run, host))]
     if not names:
         run.warn(f"{NOT_RECORDED}: no control plane can be reached.")
     run.recorders = names
     return {"recorders": names}
 
 
-def _doubts(run: RunState, host: Host) -> tuple[bool, ...]:
-    """What speaks against a control plane, the weightiest first."""
+def _drawbacks(run: RunState, host: Host) -> tuple[bool, ...]:
+    """The key that sorts control planes: last come those not probed, before them those that failed or are outside."""
     state = run.host(host.name)
     return state.probed is None, state.failure is not None, not host.in_run
 
@@ -47,4 +47,4 @@ def record(task: Task) -> TaskResult:
     run.recorded = True
     if omitted := int(request["object"]["metadata"]["annotations"][OMITTED]):
         run.warn(f"The cluster's record leaves out the last {omitted:,} templates, to fit into etcd.")
-    return {"changed": bool(changes), "changes": changes}
+    return with_changes(changes)

@@ -1,24 +1,32 @@
-"""Failing the hosts that the preflight has found unfit, while the others go on."""
+"""Failing the hosts that did not answer or that the preflight has found unfit, while the others go on."""
 
 from __future__ import annotations
 
 from ...module_utils._contract.errors import ProvisionError
-from .._ansible.task import TaskResult, Unreachable
+from .._ansible.task import TaskResult
 from .._components.package_preflight import PackagePreflight
 from .._components.registry import component_named
 from .._plan.findings import Unfit
 from .probe import read_facts
+from .state import error_of
 from .task import Task, skipped
 
 
 def refuse_if_unfit(task: Task) -> TaskResult:
-    """Fail a host that did not answer, or with all the reasons for which it is unfit, before anything is done to it."""
+    """Fail a host that did not answer or is unfit, with all the reasons, before anything is done to it."""
     state = task.run.host(task.host)
     if (failure := state.failure) and state.unanswered:
-        raise (Unreachable if failure["reason"] == "Unreachable" else ProvisionError)(failure["message"])
+        raise error_of(failure)
     if reasons := state.unfit:
         raise ProvisionError("\n".join(f"{task.host}: {reason}" for reason in reasons))
     return skipped()
+
+
+def require_answer(task: Task) -> TaskResult:
+    """Fail a host that `reset` could not probe. The run has kept it so far, to take its node out of the cluster."""
+    if failure := task.run.host(task.host).unanswered:
+        raise ProvisionError(f"The host did not answer, so nothing was removed from it: {failure['message']}")
+    return {}
 
 
 def refuse_run(task: Task) -> TaskResult:

@@ -58,11 +58,11 @@ def _host_report(run: RunState, state: HostState, templates: list[Template]) -> 
     rows = [known_rows.get(each["name"]) or report_row(each, "notRun", why_not_run) for each in templates]
     if not (conditions := state.conditions):  # which `status` has found
         planned, done = state.step_names, state.done
-        is_served = bool(maintenance) or (run.planned and (bool(planned) or not sits_out))
+        was_worked_on = bool(maintenance) or (run.planned and (bool(planned) or not sits_out))
         progress = Progress(
             failure=Fault(failure["reason"], failure["message"]) if failure else None,
             errors=run.errors,
-            steps_done=is_served and set(planned) <= set(done),
+            steps_done=was_worked_on and set(planned) <= set(done),
             rows=rows,
             initializing=state.initializing,
             held_back=[Finding(**each) for each in state.held_back],
@@ -88,17 +88,17 @@ def _host_report(run: RunState, state: HostState, templates: list[Template]) -> 
 def finish(task: Task) -> Report:
     """Show and write the report, and return it."""
     run = task.run
-    report, page = build_report(run), task.variable("gpudeck_report_html")
+    report = build_report(run)
     if run.viewer == "exec":  # which writes none, and must not replace that of another run
         return report
     if run.viewer == "verify":
         from .views import publish_checks
 
-        publish_checks(task, report, page if isinstance(page, str) else None)
-    elif (run.assessed and run.viewer != "support") or isinstance(page, str):
+        publish_checks(task, report)
+    elif (run.assessed and run.viewer != "support") or isinstance(task.variable("gpudeck_report_html"), str):
         from .views import publish_with_views  # here, as most runs would spend time on loading the views for nothing
 
-        publish_with_views(task, report, page if isinstance(page, str) else None)
+        publish_with_views(task, report)
     else:
         publish_report(task, report, summary_of_run(task, report))
     return {**report, "warnings": run.warnings}

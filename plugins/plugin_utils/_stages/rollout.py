@@ -45,13 +45,16 @@ def begin_rollout(task: Task) -> TaskResult:
 
 
 def begin_pass(task: Task, index: int | str) -> TaskResult:
-    """Judge the passes so far. The result has this one's `hosts` and `sequence`, or none after a stop."""
+    """Count the failures so far. The result has this one's `hosts` and `sequence`, or none after a stop."""
     run, index = task.run, int(index)
     left_out = (name for earlier in range(run.next_pass, index) for name in _pass(run, earlier)["hosts"])
     if index < run.next_pass or not all(run.host(name).failure for name in left_out):
-        raise ProvisionError("Ansible has not kept the order of the batches, so the rollout has been stopped.")
+        raise ProvisionError(
+            "Ansible has not kept the order of the batches, so the rollout has been stopped. "
+            "Run again: what is finished is not done again."
+        )
     for earlier in range(max(run.next_pass - 1, 0), index) if not run.stop_cause else ():
-        _judge(run, _pass(run, earlier))
+        _count_failures(run, _pass(run, earlier))
     run.next_pass, this = index + 1, _pass(run, index)
     if HOLD in this["sequence"] and not run.stop_cause:
         _stop_unless_room_to_hold(run, this)
@@ -65,9 +68,9 @@ def begin_pass(task: Task, index: int | str) -> TaskResult:
 
 
 def enter_batch(task: Task) -> TaskResult:
-    """Note on a node that it owes a verification, in case this run ends before that."""
+    """Note on a node that it has yet to be verified, so that the next run does that if this one ends early."""
     state = task.run.host(task.host)
-    if not state.in_rollout or not _is_node(state):
+    if not state.in_rollout or not state.is_node:
         return skipped()
     apply_operations(task.remote, task.settings, CLUSTER.name, [NoteUnverified(True)])
     return {}
@@ -98,10 +101,10 @@ def hosts_of_present_batch(run: RunState) -> list[str]:
     return _pass(run, run.next_pass - 1)["batched"]
 
 
-def ask_after_failure(task: Task) -> None:
+def note_whether_still_serving(task: Task) -> None:
     """Find out whether the node of a host that has failed in its batch still serves, if the rollout may go on."""
     state = task.run.host(task.host)
-    if state.in_rollout == "begun" and task.run.budget["mostFailures"] and _is_node(state):
+    if state.in_rollout == "begun" and task.run.budget["mostFailures"] and state.is_node:
         state.still_serves = still_serves(task.remote, task.settings)
 
 
@@ -126,11 +129,11 @@ def _pass(run: RunState, index: int) -> Pass:
     return planned
 
 
-def _judge(run: RunState, past: Pass) -> None:
+def _count_failures(run: RunState, past: Pass) -> None:
     """Count a pass's failures, and bring the budget up to date with the nodes that it has brought back or broken."""
     budget, failed = run.budget, [name for name in past["batched"] if run.host(name).failure]
     back = {name for name in past["batched"] if name in run.coming_back and run.host(name).in_rollout == "done"}
-    workers = (name for name in failed if name not in budget["controlPlanes"] and _is_node(run.host(name)))
+    workers = (name for name in failed if name not in budget["controlPlanes"] and run.host(name).is_node)
     broken = [name for name in workers if not run.host(name).still_serves]
     if back or broken:
         run.budget = budget | {"down": [name for name in dict.fromkeys([*budget["down"], *broken]) if name not in back]}
@@ -145,7 +148,7 @@ def _judge(run: RunState, past: Pass) -> None:
 
 
 def _stop_unless_room_to_hold(run: RunState, coming: Pass) -> None:
-    """The gate's taint comes before any turn, so the budget has to have room for all of a batch's nodes at once."""
+    """Stop the rollout unless the budget has room for all of a batch's nodes: the gate taints them all at once."""
     budget = run.budget
     exempt = {*budget["down"], *budget["inMaintenance"], *budget["controlPlanes"]}
     held = [name for name in coming["batched"] if (gated := run.host(name).gated) and gated["is_held_first"]]
@@ -157,17 +160,12 @@ def _stop_unless_room_to_hold(run: RunState, coming: Pass) -> None:
         show(printable(f"[rollout] stopped: {run.stop_cause}"))
 
 
-def _is_node(state: HostState) -> bool:
-    probed = state.probed
-    return probed is not None and probed["facts"].get("joined", False)
-
-
 def _has_changed(state: HostState) -> bool:
     return bool(state.done) or any(row["status"] != "skipped" for row in state.templates.values())
 
 
 def _verify(task: Task, goal: Goal, host: Host, *, whole: bool) -> None:
-    """Midway through the sequence, a component may have yet to be installed or mended, so only the node is asked."""
+    """Raise unless a host's node works and, with `whole`, its components. Midway, those may be yet to be installed."""
     others = [component for component in wanted_on(goal, host) if component is not CLUSTER or not host.joined]
     if whole and others:
         host.facts = read_facts(task, components=True, templates=False)["facts"]

@@ -6,7 +6,7 @@ It has only what there is to do: even a task that is skipped prints its name, an
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from ...module_utils._contract.phases import PHASES
 from .._components.registry import CLUSTER, component_named, installed_just_before
@@ -16,11 +16,31 @@ from .._report.wording import first_few
 from .._templates.once_per_cluster import ticket_keeper
 from .._templates.rounds import Round
 
+TaskFile = Literal[
+    "cluster_step",
+    "dry_run",
+    "enter_batch",
+    "fetch_backup",
+    "gate",
+    "guarded_steps",
+    "hold_nodes",
+    "host_step",
+    "queue_round",
+    "read_for_page",
+    "refuse",
+    "release_nodes",
+    "rollout",
+    "round",
+    "share_round",
+    "stop",
+    "verify_batch",
+]
+
 
 class Part(TypedDict):
     """One task file of the role `_common`. The file sees it as `_gpudeck_part`."""
 
-    tasks: str  # the file, without `.yml`
+    tasks: TaskFile  # without `.yml`
     label: str  # for Ansible's output
 
 

@@ -63,6 +63,11 @@ def failure_of(error: Exception) -> HostFailure:
     return failure
 
 
+def error_of(failure: HostFailure) -> Exception:
+    """The error with which a task fails for a failure that an earlier task has only noted."""
+    return (Unreachable if failure["reason"] == "Unreachable" else ProvisionError)(failure["message"])
+
+
 class EarlierTicket(TypedDict):
     """Another run's ticket for a `oncePerCluster` template."""
 
@@ -104,20 +109,20 @@ class HostState(_WithSteps):
     types = Stored[list[str]]([])
     probed = Stored[Optional[ProbeResult]](None)  # before the plan was made
     inspected = Stored[Optional[ProbeResult]](None)  # with its history, for the views
-    # Why the probe has failed, where the host may be excused for that: in a reset, a backup, or its maintenance.
+    # Why its probe has failed, where that need not fail the host at once: in a reset, a backup, or its maintenance.
     unanswered = Stored[Optional[HostFailure]](None)
-    maintenance = Stored[str]("")  # since when it is away
-    coming_maintenance = Stored[str]("")  # the same, once this run has done its steps
+    maintenance = Stored[str]("")  # since when it is in maintenance
+    coming_maintenance = Stored[str]("")  # what `maintenance` is to be, once this run has done its steps
     sits_out = Stored[bool](False)  # the run plans no component for it, and runs no template on it
-    complaints = Stored[dict[str, list[str]]]({})  # why it cannot give a template its `hostEnv`, by the template
+    host_env_problems = Stored[dict[str, list[str]]]({})  # why it cannot give a template its `hostEnv`, by template
     unfit = Stored[list[str]]([])  # why the preflight refuses it
-    in_doubt = Stored[list[str]]([])  # as in `Plan`, less the components that have been judged again
+    in_doubt = Stored[list[str]]([])  # the components whose preflight is to be repeated before their first step
     held_back = Stored[list[Json]]([])  # as in `Plan`: the fields of each `Finding`
     skipped = Stored[dict[str, str]]({})  # why it does without a component
     gated = Stored[Optional[Gated]](None)  # as in `Plan`
     has_verdict = Stored[bool](False)  # the gate has judged it, and has tainted or released its node
-    why_pending = Stored[str]("")  # where the run is to leave some of its work to a later one
-    left_templates = Stored[list[str]]([])  # those that a slice leaves
+    why_pending = Stored[str]("")  # why this run leaves some of its work to a later run
+    left_templates = Stored[list[str]]([])  # the templates that a slice leaves to a later job
     has_stopped = Stored[bool](False)  # a slice has come to a drain that nobody could foresee, and leaves all the rest
     done_in_workflow = Stored[list[str]]([])  # the templates that have succeeded on it in an earlier job
     joined_in_workflow = Stored(False)  # an earlier job of the workflow has done the cluster's work for it
@@ -128,7 +133,7 @@ class HostState(_WithSteps):
     templates = Stored[dict[str, Row]]({})
     initializing = Stored[list[str]]([])  # its initializers that have not succeeded
     failure = Stored[Optional[HostFailure]](None)
-    still_serves = Stored[bool](False)  # its node has been seen to, after that failure
+    still_serves = Stored[bool](False)  # its node was asked after that failure, and still serves
     is_gone = Stored[bool](False)  # Ansible has taken it out of the play as unreachable
     plan = Stored[Optional[HostPlan]](None)  # of a dry run
     plan_lines = Stored[list[str]]([])  # this and the next are to be shown with those of like hosts
@@ -139,6 +144,12 @@ class HostState(_WithSteps):
     checks = Stored[list[CheckRow]]([])
     gpus = Stored[list[GpuRow]]([])
     conditions = Stored[list[Condition]]([])  # as `status` or `verify` has found them
+
+    @property
+    def is_node(self) -> bool:
+        """Whether the probe has found the host joined to a cluster."""
+        probed = self.probed
+        return probed is not None and probed["facts"].get("joined", False)
 
     @property
     def is_unreachable(self) -> bool:
@@ -173,7 +184,7 @@ class RunState(_WithSteps):
     resets = Stored[bool](False)
     viewer = Stored[Optional[Viewer]](None)  # the playbook, if it is one that only reads hosts
     in_workflow = Stored[bool](False)  # `gpudeck_workflow`
-    done_in_workflow = Stored[list[str]]([])  # the `oncePerCluster` templates that an earlier job has seen to
+    done_in_workflow = Stored[list[str]]([])  # the `oncePerCluster` templates that an earlier job has settled
     dry_run_mode = Stored[str]("")
 
     # What `load` has found.
@@ -193,7 +204,7 @@ class RunState(_WithSteps):
     _rounds = Stored[list[Json]]([])
 
     budget = Stored[Budget](ONE_AT_A_TIME)
-    refusal = Stored[str]("")  # of the whole run, while the hosts that did not answer have yet to fail for that
+    refusal = Stored[str]("")  # of the whole run; held back until the hosts that did not answer have failed
 
     # A rollout.
     batches = Stored[list[list[str]]]([])
@@ -205,7 +216,7 @@ class RunState(_WithSteps):
     _proof_of_health = Stored[list[EncodedOperation]]([])
 
     # What happens on the way.
-    has_run_pods = Stored[bool](False)  # in `verify`, a control plane has run those of the active checks
+    has_run_pods = Stored[bool](False)  # in `verify`, a control plane has run the active checks' pods
     to_judge = Stored[list[str]]([])  # the hosts that have come to the gate, and have no verdict yet
     cluster_steps_done = Stored[list[str]]([])
     archive = Stored[Optional[ArchiveReport]](None)  # that `backup` or `support` has written

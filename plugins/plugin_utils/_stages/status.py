@@ -1,25 +1,21 @@
-"""The stages of `status` and `exec`, the two playbooks that only read hosts.
+"""The stages of `status`, which compares the hosts with the Environment. `exec`, `support` and `verify` use some.
 
 Every playbook loads this module. So the stages that need the views import them, and `site` spends no time on that.
 """
 
 from __future__ import annotations
 
-import shlex
-
 from ...module_utils._contract.errors import ProvisionError
-from ...module_utils._contract.views import RUN_COMMANDS, CommandsRequest
-from .._ansible.console import Console
 from .._ansible.settings import read_flag
-from .._ansible.task import TaskResult, Unreachable, show
+from .._ansible.task import TaskResult
 from .._components.registry import CLUSTER
 from .._report.readiness import NOT_READ, environment_fault, fault_among, host_condition, is_amiss, ready_condition
 from .absence import note_maintenance
 from .host_values import problems_of_host_values
 from .inspect import inspected_goal, read_descriptors
-from .load import load
+from .load import load_for_viewer
 from .report import build_report
-from .state import HostState, Viewer
+from .state import HostState
 from .task import Task, skipped
 
 
@@ -30,23 +26,6 @@ def begin_status(task: Task) -> TaskResult:
     read_flag(task.ansible, "gpudeck_require_ready")
     task.run.wide = read_flag(task.ansible, "gpudeck_wide")
     return loaded
-
-
-def begin_exec(task: Task) -> TaskResult:
-    """Load the Environment for `exec`, and refuse an unknown alias before any host is asked."""
-    from .._report import aliases
-
-    loaded = load_for_viewer(task, "exec")
-    aliases.require_alias(read_descriptors(task), task.variable("gpudeck_exec"))
-    return loaded
-
-
-def load_for_viewer(task: Task, viewer: Viewer) -> TaskResult:
-    """Begin a run that only reads hosts."""
-    try:
-        return load(task, None, "verify" if viewer == "verify" else "site", read_only=True)
-    finally:
-        task.run.viewer = viewer  # only now, since loading begins a new run
 
 
 def assess_hosts(task: Task) -> TaskResult:
@@ -95,43 +74,3 @@ def require_ready(task: Task) -> TaskResult:
 def _why_not_read(state: HostState) -> str:
     failure = state.failure
     return failure["message"].splitlines()[0] if failure else "not read"
-
-
-def choose_commands(task: Task) -> TaskResult:
-    """Work out which commands the alias of `exec` stands for on each host."""
-    from .._report import aliases
-    from .picture import picture_of
-
-    alias = str(task.variable("gpudeck_exec"))
-    commands = aliases.commands(picture_of(task, build_report(task.run)).tables, alias)
-    task.run.alias = {"alias": alias, "commands": commands}
-    if commands.keys().isdisjoint(task.run.hosts_in_run):
-        show(f"The alias {alias} applies to none of the hosts.")
-    return {}
-
-
-def run_commands(task: Task) -> TaskResult:
-    """Run a host's commands and show their output. It fails if any of them does."""
-    if failure := task.run.host(task.host).failure:
-        if failure["reason"] == "Unreachable":
-            raise Unreachable(failure["message"])
-        raise ProvisionError(failure["message"])
-    chosen = task.run.alias
-    if not chosen or not (commands := chosen["commands"].get(task.host)):
-        return skipped()
-    alias, console = chosen["alias"], Console(task.host, task.settings.secrets.values(), task.ansible.no_log)
-    shown = [shlex.join(map(console.clean, command["argv"])) for command in commands]
-    if task.settings.dry_run:
-        for line in shown:
-            console.note(alias, f"would run {line}")
-        return {}
-    results = task.remote.call(RUN_COMMANDS, CommandsRequest(commands=commands))["results"]
-    errors = []
-    for line, result in zip(shown, results):
-        console.note(alias, f"{line} (without its first {result['dropped']} lines)" if result["dropped"] else line)
-        console.output(alias, result["lines"])
-        if result["rc"]:
-            errors.append(f"`{line}` ended with status {result['rc']}.")
-    if errors:
-        raise ProvisionError("\n".join(errors))
-    return {}

@@ -16,10 +16,10 @@ from .._components.registry import CLUSTER, COMPONENTS
 from .._plan.goal import Goal
 from .._report.redaction import Redactor, shareable_facts
 from .._templates.artifacts import DEFAULT_FOLDER, folder_name, require_writable
+from .load import load_for_viewer
 from .output import new_private_file
 from .report import build_report
-from .status import load_for_viewer
-from .task import Task, skipped
+from .task import Task, skipped, with_changes
 from .templates import templates_on_host
 
 
@@ -31,7 +31,7 @@ def begin_support(task: Task) -> TaskResult:
 
 
 def gather_evidence(task: Task) -> TaskResult:
-    """Keep a host's facts and logs, masked, for the archive. A host that fails here is named there, and no more."""
+    """Keep a host's facts and logs, masked, for the archive. A failure here is only noted in the archive."""
     run = task.run
     state = run.host(task.host)
     if state.is_unreachable or task.settings.dry_run or (state.maintenance and not state.inspected):
@@ -83,7 +83,7 @@ def write_support_archive(task: Task) -> TaskResult:
                 parts = [folder_name(part) for part in file.split("/") if part]  # a host has named it
                 _add(tar, "/".join([stem, "hosts", folder_name(name), *parts]), text)
     run.archive = {"path": str(target), "bytes": target.stat().st_size}
-    return {"changed": True, "changes": [f"wrote {target}"]}
+    return with_changes([f"wrote {target}"])
 
 
 def _redactor(task: Task, goal: Goal, *, for_host: bool) -> Redactor:

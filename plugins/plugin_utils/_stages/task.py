@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -51,6 +52,10 @@ class Task:
         """The value of an Ansible variable, or None."""
         return self.ansible.variable(name)
 
+    def warn_of_target(self, warnings: Iterable[str]) -> None:
+        """Add warnings that come from the host that the task acts on, each with that host's name."""
+        self.run.warn(*(f"{self.remote.name}: {warning}" for warning in warnings))
+
     def fetcher(self, spec: Spec, *, from_bundle: bool = True) -> Fetcher:
         """What downloads for this run, through the spec's proxy or out of the user's bundle."""
         bundle = self.settings.bundle if from_bundle else None
@@ -62,6 +67,11 @@ class Task:
         return Downloads(self.fetcher(goal.spec), goal.spec, self.settings.ca_bundle).fetch(
             helm_download(goal, arch), []
         )
+
+
+def with_changes(changes: list[str]) -> TaskResult:
+    """The result of a task that has made these changes, if any."""
+    return {"changed": bool(changes), "changes": changes}
 
 
 def skipped() -> TaskResult:

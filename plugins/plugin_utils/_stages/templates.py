@@ -80,13 +80,12 @@ def templates_on_host(task: Task, goal: Goal) -> HostTemplates:
     """The goal's templates on the host that the task acts on."""
     host = goal.host(task.remote.name)
     templates, settings = without_repeats(task, goal)
-    probed = task.run.host(host.name).probed if goal.is_slice else None
     return HostTemplates(
         task.remote,
         task.run.store,
         settings,
         templates=templates,
-        stays_in_service=probed is not None and probed["facts"].get("joined", False),
+        stays_in_service=goal.is_slice and task.run.host(host.name).is_node,
         role=host.role,
         groups=host.groups,
         nodes_become_ready=goal.nodes_become_ready,
@@ -102,7 +101,7 @@ def templates_on_host(task: Task, goal: Goal) -> HostTemplates:
 
 
 def _require_success(run: RunState, previous: Round) -> None:
-    """No host goes on after a `oncePerCluster` template that has failed."""
+    """Fail the host if the previous round was of a `oncePerCluster` template that has failed."""
     if _has_failed(run, previous):
         raise ProvisionError(f"Template {previous.names[0]!r}, which runs once for the cluster, did not succeed.")
 
@@ -132,7 +131,7 @@ def _elect_runner(task: Task, name: str, candidates: list[str]) -> list[str]:
 
 
 def _leave_to_another(task: Task, this: Round) -> None:
-    """This host's row comes with the record, in the next round. Where there will be no record, it is made here."""
+    """Make this host's row for a template that no host is going to run. Otherwise the next round makes it."""
     run, name = task.run, this.names[0]
     if not this.candidates and name not in run.shared_records:
         template = next(each for each in run.goal().templates if each["name"] == name)

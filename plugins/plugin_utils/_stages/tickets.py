@@ -66,7 +66,10 @@ def await_ticket(task: Task, index: int | str) -> TaskResult:
         known: list[SharedRecord] = [*state.of_other_runs, record]
         state.of_other_runs = [max(known, key=lambda each: each["finishedAt"])]
     elif progress["unfinished"] and {"all", name}.isdisjoint(task.settings.rerun):
-        state.obstacle = f"Another run has begun {name!r} on {host}, and not finished it. Run again, with {host}."
+        state.obstacle = (
+            f"Another run has begun the oncePerCluster template {name!r} on {host}, and not finished it. "
+            f"Run again with {host} among the hosts, so that it can finish there."
+        )
     return {}
 
 

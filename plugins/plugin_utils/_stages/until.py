@@ -60,7 +60,7 @@ def _after(until: str) -> list[str]:
 
 
 def _leave_gate_for_later(goal: Goal, plan: Plan, *, with_cluster: bool) -> None:
-    """The gate goes with the cluster, unless a host has an initializer that has yet to run."""
+    """Take the gate out of the plan of each host for which the run ends before its cluster or its initializers."""
     left_out, would_stay_held = {each["name"] for each in goal.later_templates}, []
     for host in (each for each in goal.hosts if each.name in plan.gated):
         gated, steps = plan.gated[host.name], plan.steps[host.name]
@@ -71,5 +71,8 @@ def _leave_gate_for_later(goal: Goal, plan: Plan, *, with_cluster: bool) -> None
         if gated["is_held_first"] and any(step.reopens_gate for step in steps.values()):
             would_stay_held.append(host.name)
     if would_stay_held:
-        cause = f"{goal.until} is too early to check the GPUs of {first_few(would_stay_held)}, which this change needs."
+        cause = (
+            f"gpudeck_until ends the run after {goal.until}, which is too early to check the GPUs of "
+            f"{first_few(would_stay_held)}. After this change, they would take no pods until that check."
+        )
         plan.problems.append(Problem(None, cause, "Let gpudeck_until name a later phase."))

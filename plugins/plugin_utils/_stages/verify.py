@@ -7,9 +7,9 @@ from .._ansible.settings import read_flag
 from .._ansible.task import AnsibleFailure, TaskResult
 from .._report.readiness import NOT_READ, condition_after_checks, host_condition
 from .gpu_checks import asked_active_checks, judge_hosts, read_host, run_pods
+from .load import load_for_viewer
 from .probe import require_same_spec
 from .state import failure_of
-from .status import load_for_viewer
 from .task import Task, skipped
 
 

@@ -11,13 +11,13 @@ from .._report.page import render_page
 from .._report.picture import Picture
 from .._report.shapes import Report
 from .._report.text import status_lines
-from .output import publish_report, summary_of_run, write_output
+from .output import publish_report, summary_of_run, write_report_file
 from .picture import picture_of
 from .task import Task
 
 
-def publish_with_views(task: Task, report: Report, page: str | None) -> None:
-    """Publish the report, which in `status` gets the tables, and write the page to the path `page`, if there is one."""
+def publish_with_views(task: Task, report: Report) -> None:
+    """Publish the report, which in `status` gets the tables, and write the page if it is asked for."""
     run = task.run
     picture = picture_of(task, report) if run.assessed else None
     if picture:
@@ -26,28 +26,26 @@ def publish_with_views(task: Task, report: Report, page: str | None) -> None:
         publish_report(task, report, status_lines(report, picture.tables, picture.remarks, wide=run.wide))
     else:
         publish_report(task, report, summary_of_run(task, report))
-    if page is not None:
-        _write_page(task, page, report, picture)
+    _write_page(task, report, picture)
 
 
-def publish_checks(task: Task, report: Report, page: str | None) -> None:
+def publish_checks(task: Task, report: Report) -> None:
     """Publish the report of `verify` in each form that was asked for, also where the run was refused."""
     publish_report(task, report, summary_of_run(task, report) if report["errors"] else check_lines(report))
-    if isinstance(name := task.variable("gpudeck_report_junit"), str) and name:
-        write_output(name, as_junit(report), 0o644)
-    if isinstance(name := task.variable("gpudeck_report_prometheus"), str) and name:
-        write_output(name, as_prometheus(report, time.time()), 0o644)
-    if page is not None:
-        notices = [*(("red", line) for line in report["errors"]), *(("yellow", line) for line in report["warnings"])]
-        _write_page(task, page, report, Picture([], {}, {}, notices, has_checks=True))
+    write_report_file(task, "gpudeck_report_junit", lambda: as_junit(report))
+    write_report_file(task, "gpudeck_report_prometheus", lambda: as_prometheus(report, time.time()))
+    notices = [*(("red", line) for line in report["errors"]), *(("yellow", line) for line in report["warnings"])]
+    _write_page(task, report, Picture([], {}, {}, notices, has_checks=True))
 
 
-def _write_page(task: Task, name: str, report: Report, picture: Picture | None) -> None:
-    """Write the page. Only `status` and `verify` have a `picture` already."""
+def _write_page(task: Task, report: Report, picture: Picture | None) -> None:
+    """Write the page, if it is asked for. Only `status` and `verify` have a `picture` already."""
     try:
-        write_output(name, render_page(report, picture or picture_of(task, report)), 0o600)  # it has scripts' output
-    except (OSError, ProvisionError) as error:
-        message = f"gpudeck_report_html: {name} was not written: {getattr(error, 'strerror', error)}"
+        # It is private, as it has scripts' output.
+        write_report_file(
+            task, "gpudeck_report_html", lambda: render_page(report, picture or picture_of(task, report)), 0o600
+        )
+    except ProvisionError as error:
         if report["ready"] or picture:
-            raise ProvisionError(message) from None
-        task.run.warn(message)  # which must not hide why the run has failed
+            raise
+        task.run.warn(str(error))  # an error would hide why the run has failed

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils._contract.errors import ProvisionError
 from ...module_utils._contract.templates import Template
 from .._ansible.settings import Settings, read_flag
 from .._plan.goal import Goal
+from .._report.shapes import HostReport
 from .._report.wording import first_few
 from .task import Task
 from .until import includes_cluster
 
-PART_PREFIX = "gpudeck_result_"  # with the job's id. AWX merges artifacts by key, so each job needs one of its own
+JOB_RESULT_PREFIX = "gpudeck_result_"  # and the job's id, since AWX merges the jobs' artifacts by key
 MOST_NAMED_HOSTS = 50
+
+
+class JobResult(TypedDict):
+    """What a later job of a workflow reads in an earlier job's artifact."""
+
+    environment: str | None
+    errors: list[str]
+    hosts: dict[str, HostReport]
+    sliceOf: int | None  # the id of the sliced job, if this one is a slice
+    until: str | None  # where `gpudeck_until` has ended it
 
 
 def join_workflow(task: Task, goal: Goal) -> None:
@@ -26,16 +37,16 @@ def join_workflow(task: Task, goal: Goal) -> None:
     run.in_workflow = True
     succeeded: dict[str, set[str]] = {host.name: set() for host in goal.hosts}
     settled, joined, reported = set[str](), set[str](), dict[str, set[str]]()
-    for name in sorted(name for name in task.ansible.variables if name.startswith(PART_PREFIX)):
-        part = task.variable(name)
+    for name in sorted(name for name in task.ansible.variables if name.startswith(JOB_RESULT_PREFIX)):
+        job: JobResult = task.variable(name)
         try:
-            if part["environment"] not in (goal.name, None):
+            if job["environment"] not in (goal.name, None):
                 continue
-            if part["sliceOf"]:
-                reported.setdefault(str(part["sliceOf"]), set()).update(part["hosts"])
-            elif includes_cluster(part["until"]) and not part["errors"]:
-                joined.update(host for host, result in part["hosts"].items() if _has_come_through(result))
-            _add_templates(part["hosts"], succeeded, set() if part["sliceOf"] else settled)
+            if job["sliceOf"]:
+                reported.setdefault(str(job["sliceOf"]), set()).update(job["hosts"])
+            elif includes_cluster(job["until"]) and not job["errors"]:
+                joined.update(host for host, result in job["hosts"].items() if _has_come_through(result))
+            _add_templates(job["hosts"], succeeded, set() if job["sliceOf"] else settled)
         except (LookupError, TypeError, AttributeError):
             raise ProvisionError(
                 f"{name} is not the artifact of an earlier job. Give that variable another name."
@@ -64,11 +75,11 @@ def without_repeats(task: Task, goal: Goal) -> tuple[list[Template], Settings]:
     return templates, replace(settings, rerun=[name for name in asked if name not in done])
 
 
-def _has_come_through(host: Mapping[str, Any]) -> bool:
+def _has_come_through(host: HostReport) -> bool:
     return any(each["reason"] in ("Pending", "Provisioned") for each in host["conditions"])
 
 
-def _add_templates(hosts: Mapping[str, Any], succeeded: dict[str, set[str]], settled: set[str]) -> None:
+def _add_templates(hosts: Mapping[str, HostReport], succeeded: dict[str, set[str]], settled: set[str]) -> None:
     """Add what has succeeded on each host, and what has succeeded or was found unchanged on any."""
     for name, host in hosts.items():
         for row in host["templates"]:
