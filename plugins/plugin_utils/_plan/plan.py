@@ -35,6 +35,7 @@ class Step:
     out_of_service: bool = False  # it takes a live node out of service, so it waits for its turn
     restarts_node: bool = False  # it waits for a turn too, although the node's pods stay
     reboots: bool = False
+    only_waits: bool = False  # for what other steps have done, so it tells nothing of why the host differs
     reopens_gate: bool = False  # the host's GPUs have to pass their checks again after it
     becomes: ComponentEntry = field(default_factory=ComponentEntry)  # what is known of the component's new entry
     prerequisites: list[Prerequisite] = field(default_factory=list)

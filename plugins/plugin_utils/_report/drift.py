@@ -89,7 +89,7 @@ def _planned(host: Host, plan: Plan, *, with_cluster: bool) -> Iterator[Finding]
     steps = list(plan.steps.get(host.name, {}).values())
     if with_cluster:
         steps += plan.cluster_steps.values()
-    for step in sorted(steps, key=lambda step: step.summary.startswith("wait ")):  # a wait tells nothing of the cause
+    for step in sorted(steps, key=lambda step: step.only_waits):  # the causes first
         yield Finding("Drifted", f"would {step.summary}", step.component)
     yield from plan.held_back.get(host.name, [])
     problems = [*plan.problems, *plan.unfit.get(host.name, [])]

@@ -48,6 +48,11 @@ def test_what_the_planner_would_do_is_drift():
     assert found(cluster("1.34.4"))["would drain, and upgrade Kubernetes 1.34.3 to 1.34.4"] == "Drifted"
 
 
+def test_a_wait_comes_after_the_steps_that_name_the_cause():
+    planned = [message for message in found(cluster("1.34.4")) if message.startswith("would ")]
+    assert planned[-1] == "would wait until the node is Ready" and "would verify the pod network" in planned
+
+
 def test_a_refusal_does_not_hide_the_facts():
     made = cluster("1.33.0")
     facts_of(made.hosts[1], "runtime")["serving"] = False

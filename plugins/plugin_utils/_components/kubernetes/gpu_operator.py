@@ -50,7 +50,8 @@ def plan_operator(goal: Goal, cluster: Cluster, plan: Plan) -> None:
         is_worked_on = READY_STEP in plan.steps.get(host.name, {})
         if host.facts["gpu"] and (installs or is_worked_on or _lacks_gpus(host, cluster.node(host), values)):
             wait = AwaitGpus(_tolerations(values), seconds)
-            plan.add(host, ALLOCATABLE_STEP, Step(COMPONENT, "wait until the node's GPUs are allocatable", [wait]))
+            step = Step(COMPONENT, "wait until the node's GPUs are allocatable", [wait], only_waits=True)
+            plan.add(host, ALLOCATABLE_STEP, step)
             awaited.append(host.name)
     if installs or awaited or (found and found["trouble"]):
         is_limited = not all(host.in_run for host in goal.hosts)
@@ -58,7 +59,9 @@ def plan_operator(goal: Goal, cluster: Cluster, plan: Plan) -> None:
         ready = AwaitClusterPolicy(seconds, only_on, TAKEOVER_SECONDS if installs and found and found["version"] else 0)
         with_gpus = [host.name for host in goal.active if host.facts["gpu"]]
         summary = "wait until the GPU Operator is ready"
-        plan.cluster_steps[POLICY_STEP] = Step(COMPONENT, summary, [ready], for_hosts=with_gpus, waits_for_all=True)
+        plan.cluster_steps[POLICY_STEP] = Step(
+            COMPONENT, summary, [ready], only_waits=True, for_hosts=with_gpus, waits_for_all=True
+        )
 
 
 def operator_findings(goal: Goal, host: Host, node: Node | None) -> Iterator[Finding]:

@@ -102,7 +102,8 @@ class NodePlanner:
             self._add_upgrade()
         elif self.is_new:
             self._add_entry()
-        self._add(READY_STEP, "wait until the node is Ready", [*self._bridge(), *new_range, *self._completion(inputs)])
+        completion = [*self._bridge(), *new_range, *self._completion(inputs)]
+        self._add(READY_STEP, "wait until the node is Ready", completion).only_waits = True
         if settled:
             self.plan.call_it_verifying(host, COMPONENT, "the node")
 
@@ -117,8 +118,9 @@ class NodePlanner:
                 self._add(START_NETWORK_STEP, "start the pod network", bridge)
             return
         reach, join = ReachApi(firewall_remedy(self.goal.control_planes)), JoinCluster(config.join(host), pool=pool)
-        self._add(JOIN_STEPS[host.role], "join the cluster", [*before, reach, join, AwaitRegistration()])
-        self.plan.steps[host.name][JOIN_STEPS[host.role]].one_at_a_time = host.role != WORKER  # as etcd grows
+        operations = [*before, reach, join, AwaitRegistration()]
+        step = self._add(JOIN_STEPS[host.role], "join the cluster", operations)
+        step.one_at_a_time = host.role != WORKER  # as etcd grows
 
     def _is_well(self) -> bool:
         """Whether the node works, and runs the version that we left it with."""
@@ -170,9 +172,10 @@ class NodePlanner:
         text = kubelet_unit(gate_off=gate_off and needs_gate_off(self.goal, self.version))
         return WriteFile(KUBELET_UNIT, text, restart="kubelet")
 
-    def _add(self, name: str, summary: str, operations: list[Operation], *, out_of_service: bool = False) -> None:
+    def _add(self, name: str, summary: str, operations: list[Operation], *, out_of_service: bool = False) -> Step:
         step = Step(COMPONENT, summary, operations, out_of_service, becomes={"version": self.version})
         self.plan.add(self.host, name, step)
+        return step
 
     def _installations(self) -> list[Operation]:
         """Operations for the programs that are missing. An upgrade installs Kubernetes' own in its own step."""

@@ -82,7 +82,10 @@ def plan_recovery(goal: Goal, cluster: Cluster, plan: Plan) -> None:
             ),
             FROM_BACKUP_STEP: Step(COMPONENT, f"restore the backup of {index['createdAt']}", [restore]),
             REJOIN_STEP: Step(
-                COMPONENT, "wait until the control plane serves", [AwaitRestoredControlPlane(list(members)), *new_range]
+                COMPONENT,
+                "wait until the control plane serves",
+                [AwaitRestoredControlPlane(list(members)), *new_range],
+                only_waits=True,
             ),
         }
         for (name, step), earlier in zip(steps.items(), (PREPARE_STEP, SET_ASIDE_STEP, FROM_BACKUP_STEP)):

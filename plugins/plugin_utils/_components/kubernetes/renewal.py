@@ -65,7 +65,8 @@ def plan_renewal(goal: Goal, cluster: Cluster, plan: Plan) -> None:
             operations = [RenewKubeletClient(node), RestartForCertificates()]
             plan.add(host, KUBELET_CLIENT_STEP, Step(COMPONENT, "renew the certificate kubelet-client", operations))
         if is_revived or needs_client:
-            plan.add(host, REVIVED_STEP, Step(COMPONENT, "wait until the node works with its new certificates", end))
+            wait = Step(COMPONENT, "wait until the node works with its new certificates", end, only_waits=True)
+            plan.add(host, REVIVED_STEP, wait)
     if kubelets:
         sign = SignForKubelets(kubelets, _documents(goal, cluster, cluster.leader))
         plan.cluster_steps[SIGN_STEP] = Step(COMPONENT, "sign new certificates for kubelets", [sign])
