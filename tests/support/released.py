@@ -22,7 +22,7 @@ from plugins.plugin_utils._ansible.settings import Settings
 from plugins.plugin_utils._ansible.store import Store
 from plugins.plugin_utils._components.bare_host import bare_facts
 from plugins.plugin_utils._components.environment import goal_of, load_environment
-from plugins.plugin_utils._components.kubernetes.preflight.question import bare_fitness
+from plugins.plugin_utils._components.kubernetes.bare_facts import bare_fitness
 from plugins.plugin_utils._components.planner import plan_components
 from plugins.plugin_utils._components.registry import wanted_on
 from plugins.plugin_utils._fetch.fetch import Fetcher

@@ -38,6 +38,10 @@ class Cluster:
         """A host's node, if the API lists it."""
         return self.nodes.get(host.system["nodeName"])
 
+    def has_deleted(self, host: Host) -> bool:
+        """Whether a host has joined, and the API answers but no longer lists its node."""
+        return bool(host.joined and self.view and not self.node(host))
+
 
 def view_from(host: Host | None) -> ClusterView | None:
     """What the API has said on a host, if it was asked there and has answered."""

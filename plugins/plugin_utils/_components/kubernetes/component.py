@@ -14,7 +14,6 @@ from ....module_utils._components.kubernetes.notes import INSTALLER_NOTE
 from ....module_utils._components.kubernetes.operator_facts import FACTS as OPERATOR
 from ....module_utils._components.kubernetes.own_node_facts import FACTS as OWN_NODE
 from ....module_utils._components.kubernetes.settings_facts import FACTS as SETTINGS
-from ....module_utils._components.kubernetes.static_pods import STATIC_PODS
 from ....module_utils._components.runtime.settings import CRI_DOCKERD_SERVICE, RuntimeSettings
 from ....module_utils._contract.errors import ProvisionError
 from ....module_utils._contract.facts import Facts
@@ -24,7 +23,7 @@ from ....module_utils._contract.templates import ManifestObject
 from ....module_utils._operations.operation import Operation
 from ....module_utils._system.os_facts import ARCHITECTURES
 from ..._plan.distributions import DISTRIBUTIONS
-from ..._plan.findings import Finding, Problem, Verification
+from ..._plan.findings import Problem, Verification
 from ..._plan.goal import Goal, Host, Lookups, names_of
 from ..._plan.plan import Plan
 from ..._spec.fields import Spec
@@ -34,23 +33,24 @@ from ..protocol import ClusterComponent, ClusterNetwork, Component
 from ..runtime.user import RuntimeUser, base_settings, stopped_runtime_findings
 from . import backups, local_kubeadm, slices
 from .addons import addon_objects
+from .bare_facts import add_bare_facts
 from .cluster import find_leader, nodes_by_host, services_of, view_from
 from .expiry import expiry_by_name
-from .gpu_operator import operator_findings
+from .findings import node_findings
 from .inventory import inventory_problems
-from .kubeadm import CORDON, plan_kubeadm
+from .kubeadm import plan_kubeadm
 from .kubeconfig import plan_kubeconfig, save_kubeconfig
 from .leaving import plan_leaving
 from .maintenance import plan_beginning
 from .network import ipv4_networks, subnets
-from .nodes import ADDRESS_PACKAGES
+from .node_setup import ADDRESS_PACKAGES
 from .operator_images import operator_images
 from .operator_values import wants_operator
-from .pod_network import network_trouble, proof_of_health
-from .preflight.checks import add_advice, membership_findings, node_problems
-from .preflight.question import bare_fitness, question
+from .pod_network import proof_of_health
+from .preflight.checks import add_advice, node_problems
+from .preflight.question import question
 from .rules import check_rules
-from .standalone import idle_deployments, plan_standalone
+from .standalone import plan_standalone
 from .step_names import (
     AFTER_GATE,
     COMPONENT,
@@ -122,7 +122,7 @@ class Kubernetes(RuntimeUser, ClusterComponent):
         nodes = self.nodes(goal)
         node = (nodes or {}).get(host.system["nodeName"])
         running = node or FACTS.of(host.facts)["standalone"]
-        findings = [*stopped_runtime_findings(host), *_node_findings(goal, host, node, api_answers=nodes is not None)]
+        findings = [*stopped_runtime_findings(host), *node_findings(goal, host, node, api_answers=nodes is not None)]
         return Verification(running["version"] if running else None, findings)
 
     def check_spec(self, spec: Spec, problems: Problems) -> None:
@@ -149,22 +149,7 @@ class Kubernetes(RuntimeUser, ClusterComponent):
         return "kubelet" if "kubelet" in services_of(host) else None
 
     def add_bare_facts(self, goal: Goal, facts: Facts) -> None:
-        FITNESS.put(facts, bare_fitness())
-        SETTINGS.put(facts, {"kubelet": "", "flags": {pod: [] for pod in STATIC_PODS}})
-        FACTS.put(
-            facts,
-            {
-                "authority": None,
-                "apiServerVersion": None,
-                "standalone": None,
-                "cluster": None,
-                "services": [],
-                "stopped": [],
-                "loginKubeconfig": False,
-                "reachesDns": None,
-                "isForbidden": False,
-            },
-        )
+        add_bare_facts(facts)
 
     def runtime_settings(self, spec: Spec) -> RuntimeSettings:
         return base_settings(spec) | {"pauseFromNote": True}
@@ -270,25 +255,3 @@ def _architecture_advice(goal: Goal, hosts: list[Host]) -> Iterator[str]:
         arch = ARCHITECTURES.get(named.lower(), named.lower())
         if others := [host for host in hosts if host.system["arch"] != arch]:
             yield f"kubernetes.arch is {named}, which only `bundle` heeds. It is not used for {names_of(others)}."
-
-
-def _node_findings(goal: Goal, host: Host, node: Node | None, *, api_answers: bool) -> Iterator[Finding]:
-    """What keeps a host from serving as a node."""
-    found = FACTS.of(host.facts)
-    yield from membership_findings(goal, host)
-    for service in found["stopped"]:
-        yield Finding("Stopped", f"{service} is stopped", COMPONENT)
-    if host.note(INSTALLER_NOTE) and not (found["standalone"] and found["standalone"]["ready"]):
-        yield Finding("NotReady", "the cluster is not Ready", COMPONENT)
-    elif host.joined and not node:
-        message = "the node is not in the cluster" if api_answers else "no API server answers"
-        yield Finding("NotReady", message, COMPONENT)
-    elif node and not node["ready"]:
-        yield Finding("NotReady", "the node is not Ready", COMPONENT, tolerated=not goal.nodes_become_ready)
-    for name in idle_deployments(goal, host):
-        yield Finding("NotReady", f"{name} does not serve", COMPONENT)
-    if trouble := network_trouble(goal, view_from(find_leader(goal.control_planes)), host):
-        yield Finding("NotReady", trouble, COMPONENT)
-    yield from operator_findings(goal, host, node)
-    if node and node["cordoned"]:
-        yield CORDON

@@ -8,12 +8,12 @@ from ....module_utils._components.runtime.settings import CRI_SOCKETS
 from ....module_utils._contract.ledger import CORDONED
 from ....module_utils._contract.nodes import CONTROL_PLANE, CONTROL_PLANE_LABEL, INITIALIZING_TAINT, WORKER
 from ....module_utils._contract.versions import numbers
-from ..._plan.findings import Finding
 from ..._plan.goal import Goal, Host
 from ..._plan.plan import Plan, Prerequisite, Step
 from ..runtime.choice import runtime_name
 from .addons import plan_addons
 from .cluster import Cluster
+from .findings import CORDON
 from .gate import plan_for_gate
 from .gpu_operator import plan_operator
 from .kubeadm_objects import plan_kubeadm_objects
@@ -41,8 +41,6 @@ from .step_names import (
 )
 from .support import cluster_advice
 from .survey import survey
-
-CORDON = Finding("Cordoned", "the node is cordoned", COMPONENT)
 
 
 def plan_kubeadm(goal: Goal, plan: Plan, recheck: set[str]) -> None:

@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ....module_utils._components.kubernetes.backups import BackUpBeforeUpgrade
 from ....module_utils._components.kubernetes.cluster import AwaitServiceAccount
-from ....module_utils._components.kubernetes.facts import FACTS, KUBELET_UNIT
+from ....module_utils._components.kubernetes.facts import FACTS
 from ....module_utils._components.kubernetes.finish import FinishKubernetes
 from ....module_utils._components.kubernetes.joining import JoinCluster
-from ....module_utils._components.kubernetes.kubeadm import AlignRuntime, ForgetUpgrade, FormCluster, UpgradeNode
+from ....module_utils._components.kubernetes.kubeadm import ForgetUpgrade, FormCluster, UpgradeNode
 from ....module_utils._components.kubernetes.kubeconfig import WriteLoginKubeconfig
 from ....module_utils._components.kubernetes.marks import AwaitRegistration
-from ....module_utils._components.kubernetes.network_setup import AwaitKubeProxy, ReachApi, ShieldCalico
+from ....module_utils._components.kubernetes.network_setup import AwaitKubeProxy, ReachApi
 from ....module_utils._components.kubernetes.pod_range import BRIDGED_NETWORKS, AdoptPodRange, has_old_range
-from ....module_utils._components.runtime.settings import CRI_DOCKERD_SERVICE
 from ....module_utils._contract.ledger import CORDONED, DRAINED_FOR
 from ....module_utils._contract.nodes import CONTROL_PLANE, WORKER
-from ....module_utils._operations.builds import DiscardBuild, InstallBuild
-from ....module_utils._operations.files import InstallRelease, WriteFile
+from ....module_utils._operations.builds import DiscardBuild
+from ....module_utils._operations.files import WriteFile
 from ....module_utils._operations.node import ReturnToService
 from ....module_utils._operations.operation import Operation
-from ....module_utils._operations.progress import Begin
-from ....module_utils._operations.services import PlanRestart, RunService
-from ....module_utils._operations.tuning import RaiseSysctls, TurnSwapOff
-from ..._plan import packages
+from ....module_utils._operations.services import RunService
 from ..._plan.builds import ledger_entry
 from ..._plan.distributions import distribution_of
 from ..._plan.goal import Goal, Host
@@ -35,14 +29,14 @@ from ..._plan.package_drift import lost_packages
 from ..._plan.plan import Plan, Step
 from ..runtime.choice import runtime_name
 from ..runtime.preflight import containerd_1_advice
-from ..runtime.user import base_settings, leaving_drift, mends_runtime_drift, runtime_drift, runtime_is_as_wanted
-from . import upstream
+from ..runtime.user import mends_runtime_drift, runtime_drift, runtime_is_as_wanted
 from .backups import stored_settings
 from .cluster import Cluster
-from .cri_dockerd import has_gate_off, kubelet_unit, mends_gate, needs_gate_off
+from .cri_dockerd import mends_gate
 from .inputs import node_inputs
 from .kubeadm_objects import is_asked_for
-from .network import api_service_address, subnets, virtual_address
+from .network import api_service_address, subnets
+from .node_setup import UNITS, NodeSetup
 from .preflight.question import fitness_of
 from .preflight.reach import firewall_remedy
 from .role_files import role_file
@@ -59,12 +53,6 @@ from .step_names import (
 )
 from .users_config import pool_settings
 from .users_settings import document_of_node, etcd_folder, setting
-from .virtual_address import virtual_address_operations
-
-UNITS = "/etc/systemd/system"
-MODULES = ["overlay", "br_netfilter"]
-SYSCTLS = {"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
-ADDRESS_PACKAGES = {"deb": ["curl", "keepalived"], "rpm": ["keepalived"]}  # for the virtual address
 
 
 class NodePlanner:
@@ -76,20 +64,19 @@ class NodePlanner:
         self.settings = settings
         self.host = host
         self.plan = plan
-        self.installed = host.facts["downloads"]
         self.node = cluster.node(host)
-        self.was_deleted = bool(host.joined and cluster.view and not self.node)
         self.is_new = not host.joined and goal.purpose != "restore"
         self.upgrading = host in cluster.upgrades
         self.finished_version = host.entry(COMPONENT).get("version")
         self.version = cluster.version
         if host.joined and not self.upgrading:  # a node keeps its version until it is upgraded
             self.version = (self.node["version"] if self.node else self.finished_version) or cluster.version
+        self.setup = NodeSetup(goal, cluster, host, self.version, self.upgrading)
 
     def add_steps(self, *, recheck: bool) -> None:
         """Add the host's steps, or none if it is as it should be."""
         host, inputs = self.host, node_inputs(self.goal, self.host)
-        installations = self._installations()
+        installations = self.setup.installations()
         self.plan.advice += containerd_1_advice(self.goal.for_host(host), host, self.version)
         new_range = self._adoption_of_pod_range()
         has_work = self._mends_runtime() or installations or new_range or self.upgrading
@@ -97,7 +84,7 @@ class NodePlanner:
         if settled and not recheck:
             return
         summary, drains = f"prepare for Kubernetes {self.version}", self._restarts_docker()
-        self._add(PREPARE_STEP, summary, self._preparation(installations), out_of_service=drains)
+        self._add(PREPARE_STEP, summary, self.setup.preparation(installations, drains=drains), out_of_service=drains)
         if self.upgrading:
             self._add_upgrade()
         elif self.is_new:
@@ -151,7 +138,7 @@ class NodePlanner:
         plugin, fitness = self.goal.spec["kubernetes"]["network"]["plugin"], fitness_of(self.host)
         if plugin not in BRIDGED_NETWORKS:
             return []
-        is_due = self.was_deleted
+        is_due = self.cluster.has_deleted(self.host)
         if self.node and fitness and has_old_range(fitness["addresses"], self.node["podRanges"]):
             difference = "the node has a new range of pod addresses and cni0 the old one, so new pods get no network"
             is_due = may_mend(self.goal, self.host, self.plan, COMPONENT, difference, "replace the node's pods")
@@ -168,102 +155,37 @@ class NodePlanner:
             and bool(runtime_drift(self.host))
         )
 
-    def _kubelet_unit(self, *, gate_off: bool) -> WriteFile:
-        text = kubelet_unit(gate_off=gate_off and needs_gate_off(self.goal, self.version))
-        return WriteFile(KUBELET_UNIT, text, restart="kubelet")
-
     def _add(self, name: str, summary: str, operations: list[Operation], *, out_of_service: bool = False) -> Step:
         step = Step(COMPONENT, summary, operations, out_of_service, becomes={"version": self.version})
         self.plan.add(self.host, name, step)
         return step
 
-    def _installations(self) -> list[Operation]:
-        """Operations for the programs that are missing. An upgrade installs Kubernetes' own in its own step."""
-        programs = self._programs("kubeadm", "kubelet", "kubectl")
-        operations = self.cluster.build.build_operations(self.host) if self.cluster.build and programs else []
-        if not self.upgrading:
-            operations += programs
-        operations += self._releases("crictl", "cni-plugins")
-        if runtime_name(self.goal) == "docker":
-            operations += self._releases("cri-dockerd")
-        return operations
-
-    def _programs(self, *names: str) -> list[Operation]:
-        """An operation for each of these programs of Kubernetes that is not in place, from a release or a build."""
-        if not (build := self.cluster.build):
-            return self._releases(*names)
-        return [
-            InstallBuild(name, build.commit, [f"_output/bin/{name}"], "/usr/local/bin", _service_of(name))
-            for name in names
-            if self.installed.get(name) != build.commit
-        ]
-
-    def _releases(self, *names: str) -> list[Operation]:
-        return release_operations(self.goal, self.host, self.version, names)
-
-    def _alignment(self) -> AlignRuntime:
-        configuration = {**self.cluster.config.cluster(), "kubernetesVersion": f"v{self.version}"}
-        settings = base_settings(self.goal.spec)
-        if self.host.joined and not self.upgrading:
-            settings = leaving_drift(self.goal, self.host, settings)
-        return AlignRuntime(configuration, runtime_name(self.goal), settings)
-
-    def _preparation(self, installations: list[Operation]) -> list[Operation]:
-        """Everything that a host needs before kubeadm runs on it."""
-        host, distribution = self.host, distribution_of(self.host)
-        address = virtual_address(self.goal) if host.role == CONTROL_PLANE else None
-        needed = [*distribution.node, *(ADDRESS_PACKAGES[distribution.format] if address else [])]
-        operations: list[Operation] = [Begin(), *packages.install_missing(self.goal.spec, host, needed)]
-        if runtime_name(self.goal) == "docker":
-            shim = CRI_DOCKERD_SERVICE
-            operations.append(WriteFile(f"{UNITS}/{shim}.service", role_file(f"{shim}.service"), restart=shim))
-        operations += [RaiseSysctls(MODULES, SYSCTLS), TurnSwapOff(), *installations]
-        if self.goal.spec["kubernetes"]["network"]["plugin"] == "calico":
-            operations.append(ShieldCalico())
-        if self._restarts_docker():
-            operations += [*while_out_of_service(self.goal, [self._alignment()]), ForgetUpgrade()]
-        elif not self.upgrading:
-            operations += [self._alignment(), ForgetUpgrade()]
-        # Before an upgrade, the old kubelet may not know the gate.
-        gets_gate = not host.joined or (self.goal.mends and not self.upgrading)
-        operations.append(self._kubelet_unit(gate_off=gets_gate or has_gate_off(host)))
-        if self.was_deleted:  # a kubelet registers only when it starts
-            operations.append(PlanRestart("kubelet"))
-        operations.append(RunService("kubelet", now=host.joined))
-        if address:
-            operations += virtual_address_operations(self.goal, self.cluster, host, address)
-        if self.was_deleted:
-            operations.append(AwaitRegistration())
-        return operations
-
     def _add_upgrade(self) -> None:
-        first = self.host is self.cluster.first_to_upgrade
-        new_kubelet = [self._alignment(), *self._programs("kubectl", "kubelet")]
-        new_kubelet += self.settings.before_new_kubelet(self.host)
-        new_kubelet += [self._kubelet_unit(gate_off=True), RunService("kubelet")]
+        """Add the step in which kubeadm upgrades the node, and the node then gets its new kubelet."""
+        goal, host, setup, settings = self.goal, self.host, self.setup, self.settings
+        first = host is self.cluster.first_to_upgrade
+        new_kubelet = [setup.align_runtime(), *setup.programs("kubectl", "kubelet"), *settings.before_new_kubelet(host)]
+        new_kubelet += [setup.write_kubelet_unit(gate_off=True), RunService("kubelet")]
         # Where only the cluster's own settings are behind, the kubelet stays, and so may the pods.
-        drains = not (self.node and self.node["version"] == self.version and not self._programs("kubelet"))
-        drains = drains or self.settings.changes_placement(self.host)
-        backs_up = first and etcd_folder(self.goal)
-        backup = (
-            BackUpBeforeUpgrade(self.goal.name, stored_settings(self.goal, self.cluster.view), self.version)
-            if backs_up
-            else None
-        )
-        users_patches = setting(self.goal, document_of_node(self.goal, self.host), "patches.directory")
-        operations = [
-            *([backup] if backup else []),
-            *self._programs("kubeadm"),
-            *self.settings.before_upgrade(self.host),
-            UpgradeNode(self.version, first, self.settings.patch_for_upgrade(self.host), users_patches),
-            *(while_out_of_service(self.goal, new_kubelet) if drains else new_kubelet),
+        keeps_kubelet = self.node and self.node["version"] == self.version and not setup.programs("kubelet")
+        if keeps_kubelet and not settings.changes_placement(host):
+            summary = f"finish the upgrade to Kubernetes {self.version}"
+        else:
+            summary = f"drain, and upgrade Kubernetes {self.finished_version} to {self.version}"
+            new_kubelet = while_out_of_service(goal, new_kubelet)
+        operations: list[Operation] = []
+        if first and etcd_folder(goal):
+            summary = f"take a snapshot, {summary}"
+            operations.append(BackUpBeforeUpgrade(goal.name, stored_settings(goal, self.cluster.view), self.version))
+        users_patches = setting(goal, document_of_node(goal, host), "patches.directory")
+        operations += [
+            *setup.programs("kubeadm"),
+            *settings.before_upgrade(host),
+            UpgradeNode(self.version, first, settings.patch_for_upgrade(host), users_patches),
+            *new_kubelet,
             ForgetUpgrade(),
         ]
-        name = FIRST_UPGRADE_STEP if first else UPGRADE_STEPS[self.host.role]
-        summary = f"drain, and upgrade Kubernetes {self.finished_version} to {self.version}"
-        if not drains:
-            summary = f"finish the upgrade to Kubernetes {self.version}"
-        self._add(name, f"take a snapshot, {summary}" if backup else summary, operations, out_of_service=True)
+        self._add(FIRST_UPGRADE_STEP if first else UPGRADE_STEPS[host.role], summary, operations, out_of_service=True)
 
     def _bridge(self) -> list[Operation]:
         """Operations that run the node's part of the network `bridge`, where the spec asks for that network."""
@@ -302,23 +224,3 @@ class NodePlanner:
             row["name"] == name and row["reason"] != "nodes" for row in (forecast["results"] if forecast else [])
         )
         return is_selected and any(each["name"] == name and each.get("drain") for each in self.goal.templates)
-
-
-def release_operations(goal: Goal, host: Host, kubernetes: str, names: Iterable[str]) -> list[Operation]:
-    """An operation for each of these releases that is not in place in its version."""
-    operations: list[Operation] = []
-    for name in names:
-        version = upstream.program_version(goal, name, kubernetes, host.facts["downloads"])
-        if version == host.facts["downloads"].get(name):
-            continue
-        files = {name: upstream.release(name, version, host.system["arch"])}
-        if name == "cni-plugins":  # a network plugin may put its own build of a CNI program in place of ours
-            operations.append(InstallRelease(files, name, version, "/opt/cni/bin", shared=True))
-        else:
-            operations.append(InstallRelease(files, name, version, restart=_service_of(name)))
-    return operations
-
-
-def _service_of(program: str) -> str | None:
-    """The service that has to restart when a program is replaced."""
-    return "kubelet" if program == "kubelet" else None

@@ -16,7 +16,7 @@ from ..._plan.plan import Plan, Step
 from ..defaults import default_version
 from . import upstream
 from .inputs import node_inputs
-from .nodes import release_operations
+from .node_programs import release_operations
 from .step_names import COMPONENT, PREPARE_STEP
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from .....module_utils._components.kubernetes.authority import CA_CERTIFICATE
-from .....module_utils._components.kubernetes.disks import Disk
 from .....module_utils._components.kubernetes.fitness_facts import (
     API_SERVER_CERTIFICATE,
     FACTS,
@@ -84,31 +83,3 @@ def node_address(host: Host) -> str | None:
         member = member_of(host)
         return member["addresses"][0] if member and member["addresses"] else None
     return host.system["address"] if host.in_run and host.facts else None
-
-
-def bare_fitness() -> FitnessFacts:
-    """The answer of a new host with nothing in the way."""
-    disk: Disk = {"folder": KUBELET_FOLDER, "bytes": 2**40, "freeBytes": 2**40, "inodes": 0, "freeInodes": 0}
-    return {
-        "addresses": None,
-        "identifiers": {},
-        "disk": disk,
-        "cniConfigs": [],
-        "firewall": None,
-        "selinux": None,
-        "hasAddressCheck": False,
-        "newcomer": {
-            "cpus": 8,
-            "memoryMiB": 32768,
-            "missingControllers": [],
-            "nameservers": ["192.0.2.53"],
-            "listeners": [],
-            "present": [],
-            "attempts": [],
-            "imageDisks": {},
-            "otherKubelets": {},
-            "kubeletOverrides": [],
-            "kubeconfigObstacle": None,
-        },
-        "member": None,
-    }
