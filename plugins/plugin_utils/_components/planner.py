@@ -29,17 +29,17 @@ def plan_components(goal: Goal, *, recheck_after_templates: bool = True) -> Plan
     run_preflight(goal, plan)
     if not plan.problems:
         # Only the steps tell which packages a host is to get. Those of an unfit host may show further problems.
-        with_all = copy.deepcopy(plan)
-        _plan_steps(goal, with_all, recheck_after_templates)
-        run_package_preflight(goal, with_all.steps, with_all)
-        if not with_all.unfit:
-            plan = with_all
+        for_all_hosts = copy.deepcopy(plan)
+        _plan_steps(goal, for_all_hosts, recheck_after_templates)
+        run_package_preflight(goal, for_all_hosts.steps, for_all_hosts)
+        if not for_all_hosts.unfit:
+            plan = for_all_hosts
         else:
-            run_package_preflight(goal, with_all.steps, plan)
+            run_package_preflight(goal, for_all_hosts.steps, plan)
             _plan_steps(goal.without(plan.unfit), plan, recheck_after_templates)
             if plan.problems or not goal.without(plan.unfit).active:
                 # Of the run's problems, name those that would remain once all hosts are fit.
-                plan.problems = [*with_all.problems, *_problems_of_unfit_hosts(plan)]
+                plan.problems = [*for_all_hosts.problems, *_problems_of_unfit_hosts(plan)]
     if plan.problems or all(host.name in plan.unfit for host in goal.active):
         plan.problems = list(dict.fromkeys([*plan.problems, *_problems_of_unfit_hosts(plan)]))
     return plan

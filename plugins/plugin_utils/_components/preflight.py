@@ -17,7 +17,7 @@ def run_preflight(goal: Goal, plan: Plan) -> None:
     """Add to `plan` the problems of all hosts of the run."""
     for host in goal.active:
         wanted = wanted_on(goal, host)
-        if wanted and (problem := _problem_of_any_component(host)):
+        if wanted and (problem := _why_no_component_can_be_installed(host)):
             plan.problems.append(problem)
             continue
         if wanted and not host.facts["components"] and (caveat := distribution_of(host).caveat):
@@ -42,7 +42,7 @@ def run_package_preflight(goal: Goal, steps: Mapping[str, Mapping[str, Step]], p
 
 
 def _enter(problem: Problem, component: Component, host: Host, plan: Plan) -> None:
-    """A template may be there to prepare its host. So a host with one due is judged again after it has run."""
+    """Add a problem to the plan. A template may cure its host, so a host with one due is judged again afterwards."""
     if not isinstance(problem, Unfit):
         plan.problems.append(problem)
     elif host.has_templates_due_before(component.phase) and not problem.final:
@@ -52,7 +52,7 @@ def _enter(problem: Problem, component: Component, host: Host, plan: Plan) -> No
         plan.unfit[host.name].append(problem)
 
 
-def _problem_of_any_component(host: Host) -> Problem | None:
+def _why_no_component_can_be_installed(host: Host) -> Problem | None:
     system = host.system
     if name_of(host) not in DISTRIBUTIONS or system["arch"] not in ARCHITECTURES:
         return Problem(

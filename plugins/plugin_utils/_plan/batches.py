@@ -13,7 +13,7 @@ from .plan import Plan
 
 
 def was_provisioned(host: Host, *, is_cluster: bool) -> bool:
-    """Whether a host may have something to lose. In a cluster, only a node has."""
+    """Whether a change could disturb what runs on a host. In a cluster, that holds only for a node."""
     forecast = host.facts.get("templates")
     return host.joined or (not is_cluster and bool(host.facts.get("components") or (forecast and forecast["known"])))
 
@@ -34,7 +34,7 @@ def batches_of(goal: Goal, plan: Plan, hosts: list[Host], down: Collection[str])
     once = {template["name"] for template in goal.templates if template["oncePerCluster"]}
     planes = [host for host in hosts if is_live_control_plane(host)] if plan.upgrades_control_planes else []
     ahead = {*down, *(host.name for host in planes)}
-    rest = sorted((host for host in hosts if host.name not in ahead), key=lambda host: _place(host, plan, once))
+    rest = sorted((host for host in hosts if host.name not in ahead), key=lambda host: _rank(host, plan, once))
     planes.sort(key=lambda host: host.name != plan.first_to_upgrade)
     canaries = _canaries(rest, plan, once)
     rest.sort(key=lambda host: host.name not in canaries)
@@ -53,7 +53,9 @@ def with_few_held(batches: list[list[Host]], held: Collection[str], room: int) -
         smaller.append([])
         taken = 0
         for host in batch:
-            needs = 0 if host.name not in held else max(room, 1) if is_live_control_plane(host) else 1
+            needs = 0
+            if host.name in held:
+                needs = max(room, 1) if is_live_control_plane(host) else 1
             if taken and needs and taken + needs > room:
                 smaller.append([])
                 taken = 0
@@ -62,15 +64,18 @@ def with_few_held(batches: list[list[Host]], held: Collection[str], room: int) -
     return smaller
 
 
-def _place(host: Host, plan: Plan, once_per_cluster: set[str]) -> tuple[bool, bool, int]:
-    """The canary is a worker: one that an earlier rollout has left unproven, or else the one with the most to do."""
+def _rank(host: Host, plan: Plan, once_per_cluster: set[str]) -> tuple[bool, bool, int]:
+    """A host's sort key: workers first, of those the ones that a rollout has left unproven, then the busiest."""
     due = [row for name, row in host.due_templates.items() if name not in once_per_cluster]
     is_unproven = host.note(UNVERIFIED) or any(row["reason"] in ("failedBefore", "interrupted") for row in due)
     return host.role == CONTROL_PLANE, not is_unproven, -len(due) - len(plan.steps.get(host.name, {}))
 
 
 def _canaries(hosts: list[Host], plan: Plan, once_per_cluster: set[str]) -> set[str]:
-    """The first host, and each of its role with work that none before it has. Else a pool's change would have none."""
+    """The hosts that go first: the first of all, and each of its role that has work which none before it has.
+
+    Without the latter, a change to one type of hosts would have no canary.
+    """
     canaries: set[str] = set()
     covered: set[object] = set()
     for host in (each for each in hosts if each.role == hosts[0].role):
@@ -83,7 +88,10 @@ def _canaries(hosts: list[Host], plan: Plan, once_per_cluster: set[str]) -> set[
 
 
 def _cut(hosts: list[Host], sizes: Sequence[int]) -> list[list[Host]]:
-    """The last size repeats, and no batch has two live control planes. Without sizes there is one batch."""
+    """Cut hosts into batches of these sizes, of which the last repeats. Without sizes there is one batch.
+
+    With sizes, no batch has two live control planes.
+    """
     if not sizes:
         return [hosts]
     batches: list[list[Host]] = []

@@ -18,7 +18,7 @@ from .._spec.fields import GitSpec
 from . import packages
 from .distributions import ARCHITECTURES, distribution_of
 from .goal import Checkout, Goal, Host
-from .inputs import present, readings
+from .inputs import digest_variants, present
 from .proxy import proxy_variables
 
 
@@ -116,11 +116,11 @@ def git_inputs(git: GitSpec | None) -> dict[str, object] | None:
 def source_inputs(
     source: str, version: str | None, git: GitSpec | None, latest: LatestSpec
 ) -> list[tuple[str | None, dict[str, object] | None, dict[str, object]]]:
-    """The `readings` of a block's package version, `git` and `latest`, of which its `source` uses one."""
+    """The `digest_variants` of a block's package version, `git` and `latest`, of which its `source` uses one."""
     followed = present(repo=latest.get("repo"), track=latest["track"])
-    versions = readings(version, None, is_used=source == "package")
-    gits = readings(git_inputs(git), None, is_used=source == "git")
-    return list(product(versions, gits, readings(followed, present(track="main"), is_used=source == "latest")))
+    versions = digest_variants(version, None, is_used=source == "package")
+    gits = digest_variants(git_inputs(git), None, is_used=source == "git")
+    return list(product(versions, gits, digest_variants(followed, present(track="main"), is_used=source == "latest")))
 
 
 def ledger_entry(name: str, build: Build | None, source: str) -> ComponentEntry:

@@ -61,7 +61,7 @@ def plan_gate(goal: Goal, plan: Plan, nodes: Mapping[str, Node] | None) -> None:
 
 
 def _is_due(goal: Goal, host: Host, plan: Plan, *, is_new: bool) -> bool:
-    """Maintenance is when hardware is changed, so its end counts too."""
+    """Whether a host's GPUs have to be checked in this run. Maintenance may change hardware, so its end counts."""
     last = host.note(JUDGEMENT)
     if not last or last["failure"] or is_new or _reopens_gate(host, plan) or goal.purpose == "end maintenance":
         return True
@@ -78,7 +78,7 @@ def _settings_digest(goal: Goal, host: Host) -> str:
 
 
 def _phase(goal: Goal, host: Host, plan: Plan) -> Phase:
-    """A host is judged after its initializers, which may set up its hardware, and once pods can run."""
+    """The phase in which a host is judged: after its initializers, which may set up its hardware, once pods run."""
     initializers = goal.profile(host)["initializers"]
     templates = [*goal.templates, *goal.later_templates]
     has_late_one = any(each["phase"] == "post-install" for each in templates if each["name"] in initializers)

@@ -28,10 +28,10 @@ def present(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def readings(written: Value, default: Value, *, is_used: bool) -> list[Value]:
-    """The values under which a field may stand in a stored digest. A new digest gets the first.
+def digest_variants(written: Value, default: Value, *, is_used: bool) -> list[Value]:
+    """The values that a field may have had in a stored digest. A new digest is made with the first.
 
-    An unused field counts as its default, so that editing it is no change. The first release took it as written.
+    An unused field counts as its default, so that editing it is no change. Release 0.1.0 took it as written.
     """
     return [written] if is_used or written == default else [default, written]
 

@@ -14,7 +14,7 @@ from ...module_utils._operations.operation import Operation
 from .findings import Finding, Problem, Refusal, Unfit
 from .goal import Host
 
-RESET = "reset"  # which owns the steps of a reset, in place of a component
+RESET = "reset"  # the `component` of the steps of a reset
 
 
 class Prerequisite(TypedDict):
@@ -90,21 +90,24 @@ class Plan:
         """Give a host a step."""
         self.steps.setdefault(host.name, {})[name] = step
 
-    def call_it_verifying(self, host: Host, component: str, what: str) -> None:
-        """Say of a settled component's steps that they verify it. They run only in case earlier work has undone it."""
+    def relabel_as_verifying(self, host: Host, component: str, what: str) -> None:
+        """Reword the summaries of a settled component's steps, which run only in case earlier work has undone it."""
         for step in self.steps[host.name].values():
             if step.component == component and not step.out_of_service:
                 step.summary = f"verify {what}"
 
     @contextlib.contextmanager
-    def collecting_refusals(self) -> Iterator[None]:
-        """Enter an error that ends a part of the planning as a problem, and go on with the next part."""
+    def collecting_refusals(self, host: str | None = None) -> Iterator[None]:
+        """Enter an error that ends a part of the planning as a problem, and go on with the next part.
+
+        `host` is named before an error that is no `Refusal`, and so names no host itself.
+        """
         try:
             yield
         except Refusal as refusal:
             self.problems.append(refusal.problem)
         except ProvisionError as error:
-            self.problems.append(Problem(None, str(error)))
+            self.problems.append(Problem(host, str(error)))
 
     def works_on(self, component: str) -> bool:
         """Whether any step belongs to this component."""

@@ -6,7 +6,7 @@ from plugins.module_utils._components.kubernetes.facts import KUBELET_UNIT
 from plugins.module_utils._components.kubernetes.kubeadm import AlignRuntime
 from plugins.module_utils._components.runtime.operations import ConfigureRuntime
 from plugins.module_utils._operations.files import WriteFile
-from plugins.plugin_utils._components.kubernetes.cri_dockerd import GATE_OFF
+from plugins.plugin_utils._components.kubernetes.cri_dockerd import WEBSOCKETS_OFF
 from plugins.plugin_utils._components.kubernetes.kubeadm_config import KubeadmConfig
 from plugins.plugin_utils._components.planner import plan_components
 from plugins.plugin_utils._components.registry import wanted_on
@@ -221,7 +221,9 @@ def test_the_last_user_of_the_runtime_restores_the_settings_of_all_after_a_templ
 
 def gate_in_units(made, name="cp1"):
     """For each time that the kubelet's unit is written, whether it turns WebSockets off."""
-    return [GATE_OFF in each.text for each in fleet.operations(made, name, WriteFile) if each.path == KUBELET_UNIT]
+    return [
+        WEBSOCKETS_OFF in each.text for each in fleet.operations(made, name, WriteFile) if each.path == KUBELET_UNIT
+    ]
 
 
 @pytest.mark.parametrize(
@@ -239,7 +241,7 @@ def test_a_new_cluster_on_docker_gets_websockets_off_from_1_36(runtime, version,
     goal = fleet.goal([fleet.host("cp1")], version, **blocks)
     assert gate_in_units(plan_components(goal)) == [is_off]
     arguments = KubeadmConfig(goal, version, fleet.ADDRESS).cluster()["apiServer"]["extraArgs"]
-    assert ({"name": "feature-gates", "value": ",".join([*gates, GATE_OFF])} in arguments) is is_off
+    assert ({"name": "feature-gates", "value": ",".join([*gates, WEBSOCKETS_OFF])} in arguments) is is_off
 
 
 def test_an_upgrade_gives_the_gate_only_to_the_new_kubelet():

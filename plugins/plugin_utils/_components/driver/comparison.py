@@ -1,4 +1,4 @@
-"""The driver that the spec asks for, held against the one that a host has."""
+"""The driver that the spec asks for, compared with the one that a host has."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ....module_utils._components.driver.installation import (
 from ....module_utils._contract.versions import without_v
 from ..._plan.builds import build_for, git_inputs
 from ..._plan.goal import Goal, Host
-from ..._plan.inputs import digest, is_settled, present, readings, was_made_from
+from ..._plan.inputs import digest, digest_variants, is_settled, present, was_made_from
 from ..._plan.package_drift import packages_to_mend
 from ..._spec.fields import Spec
 from ..defaults import default_branch
@@ -26,15 +26,15 @@ DRIVERS_OWN_PACKAGE = re.compile(r"(?!.*(fabric|fmdrv|imex)).*(nvidia|cuda)")  #
 
 
 def driver_inputs(spec: Spec) -> list[str]:
-    """The digests of what the driver is made from. The first is the one to store; see `readings`."""
+    """The digests of what the driver is made from. The first is the one to store; see `digest_variants`."""
     block, digests = spec["nvidiaDriver"], []
     source, given = block["source"], block.get("runfile")
     named = present(branch=block["package"].get("branch"), version=block["package"].get("version"))
     address = None if given is None else present(url=given.get("url"), checksum=given.get("checksum"))
     for package, runfile, git in product(
-        readings(named, {}, is_used=source == "package"),
-        readings(address, None, is_used=source != "package"),  # a build gets its programs from a runfile
-        readings(git_inputs(block.get("git")), None, is_used=source == "git"),
+        digest_variants(named, {}, is_used=source == "package"),
+        digest_variants(address, None, is_used=source != "package"),  # a build gets its programs from a runfile
+        digest_variants(git_inputs(block.get("git")), None, is_used=source == "git"),
     ):
         fields = present(
             install=block["install"],
@@ -119,7 +119,7 @@ class Comparison:
         """Whether this run installs the driver, or finishes that. One that is only kept gets nothing new beside it."""
         return self.needs_installing() or bool(self.host.note(INSTALLING))
 
-    def needs_leave_to_mend(self) -> bool:
+    def is_wrong_but_finished(self) -> bool:
         """Whether an earlier release has entered the wrong module as finished, and replacing it takes a reboot."""
         return (
             self.block["source"] == "package"

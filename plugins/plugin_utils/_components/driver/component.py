@@ -70,9 +70,9 @@ class Driver(HostByHost):
             _refuse_change_of_source(driver)
         except ProvisionError:  # which `plan` tells of
             return ()
-        if driver.is_done() or (driver.needs_leave_to_mend() and not goal.mends):
+        if driver.is_done() or (driver.is_wrong_but_finished() and not goal.mends):
             return ()
-        return driver_problems(driver, is_incurable=host.has_templates_due_before(self.phase))
+        return driver_problems(driver, templates_run_first=host.has_templates_due_before(self.phase))
 
     def reason_to_skip(self, goal: Goal, host: Host) -> str | None:
         if host.facts["gpu"] or goal.spec["nvidiaDriver"]["force"]:
@@ -81,18 +81,14 @@ class Driver(HostByHost):
 
     def plan_host(self, goal: Goal, host: Host, plan: Plan, recheck: bool) -> None:
         """Add a host's steps, or its problem. Hosts differ in their GPUs, so one refusal does not hide the others."""
-        try:
+        with plan.collecting_refusals(host.name):
             driver = Comparison(goal, host)
             _refuse_change_of_source(driver)
             plan.advice += [advice for advice in _end_of_life_advice(driver) if advice not in plan.advice]
             if (recheck or not driver.is_done()) and not _is_held_back(driver, plan):
                 _add_steps(driver, plan)
                 if driver.is_done():
-                    plan.call_it_verifying(host, NAME, "the driver")
-        except Refusal as refusal:
-            plan.problems.append(refusal.problem)
-        except ProvisionError as error:
-            plan.problems.append(Problem(host.name, str(error)))
+                    plan.relabel_as_verifying(host, NAME, "the driver")
 
     def verify(self, goal: Goal, host: Host) -> Verification:
         facts = FACTS.of(host.facts)
@@ -134,7 +130,7 @@ def _refuse_change_of_source(driver: Comparison) -> None:
 
 def _is_held_back(driver: Comparison, plan: Plan) -> bool:
     """Whether the host has the wrong module from an earlier release, and must not be rebooted unasked."""
-    if not driver.needs_leave_to_mend():
+    if not driver.is_wrong_but_finished():
         return False
     wanted = " ".join(filter(None, (driver.pin, driver.asked_modules)))
     difference = f"the driver's module is {driver.installed_version} {driver.installed_modules}, and not {wanted}"

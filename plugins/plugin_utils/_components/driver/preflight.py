@@ -13,14 +13,15 @@ MIB = 1 << 20
 SMALLEST_DRIVER = 400 * MIB  # its firmware and its libraries for computing alone
 
 
-def driver_problems(driver: Comparison, *, is_incurable: bool) -> Iterator[Problem]:
+def driver_problems(driver: Comparison, *, templates_run_first: bool) -> Iterator[Problem]:
     """All problems of a host that is to get the driver's steps.
 
-    With `is_incurable`, Secure Boot stops the whole run: `Unfit` would wait for templates, which cannot turn it off.
+    With `templates_run_first`, Secure Boot stops the whole run. An `Unfit` would wait for those templates, which
+    cannot turn it off.
     """
     name, found = driver.host.name, driver.facts["obstacles"]
     if driver.needs_installing() and driver.facts["secureBoot"] and (words := _why_unsigned(driver)):
-        yield Problem(name, *words) if is_incurable else Unfit(name, *words)
+        yield Problem(name, *words) if templates_run_first else Unfit(name, *words)
     if not found:
         return
     if driver.needs_installing():

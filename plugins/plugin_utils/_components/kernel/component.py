@@ -85,7 +85,7 @@ class Kernel(HostByHost):
         checks = [VerifyKernel(version)]
         plan.add(host, BOOT_STEP, finishing_step(goal, host, change, checks, finish, disruptive=not running))
         if settled:
-            plan.call_it_verifying(host, self.name, "the kernel")
+            plan.relabel_as_verifying(host, self.name, "the kernel")
 
     def verify(self, goal: Goal, host: Host) -> Verification:
         return Verification(host.system["kernel"])

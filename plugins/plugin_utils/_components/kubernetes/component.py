@@ -95,9 +95,14 @@ class Kubernetes(RuntimeUser, ClusterComponent):
         """Ask even where it is not wanted, since `reset` and `status` have to know of any cluster."""
         uses_kubeadm = self in wanted and goal.spec["kubernetes"]["installer"] == "kubeadm"
         asks_dns = uses_kubeadm and goal.nodes_become_ready
-        of_kubeadm = FITNESS.ask(question(goal)) | SETTINGS.ask(None) if uses_kubeadm else {}
-        of_kubeadm |= OWN_NODE.ask(None) if goal.is_slice else {}
-        return FACTS.ask(asks_dns) | of_kubeadm | (OPERATOR.ask(None) if wants_operator(goal.spec) else {})
+        questions = FACTS.ask(asks_dns)
+        if uses_kubeadm:
+            questions |= FITNESS.ask(question(goal)) | SETTINGS.ask(None)
+        if goal.is_slice:
+            questions |= OWN_NODE.ask(None)
+        if wants_operator(goal.spec):
+            questions |= OPERATOR.ask(None)
+        return questions
 
     def preflight(self, goal: Goal, host: Host) -> Iterable[Problem]:
         installer = goal.spec["kubernetes"]["installer"]
@@ -106,7 +111,7 @@ class Kubernetes(RuntimeUser, ClusterComponent):
             remedy = f"To change to {installer}, reset it first."
             yield Problem(host.name, f"its cluster was made by {made_by}.", remedy)
         if installer == "kubeadm":
-            yield from self.missing_runtime_problems(goal, host)
+            yield from self.runtime_problems(goal, host, for_kubelet=True)
             yield from node_problems(goal, host)
 
     def plan(self, goal: Goal, hosts: list[Host], plan: Plan, recheck: set[str]) -> None:
@@ -233,8 +238,7 @@ class Kubernetes(RuntimeUser, ClusterComponent):
         return FACTS.is_in(facts) and bool(FACTS.of(facts)["cluster"] or FACTS.of(facts)["standalone"])
 
     def own_objects(self, goal: Goal) -> Iterable[tuple[str, ManifestObject]]:
-        block = goal.spec["kubernetes"]
-        return addon_objects(block) if block["install"] and block["installer"] == "kubeadm" else ()
+        return addon_objects(goal.spec["kubernetes"]) if self.has_upkeep(goal.spec) else ()
 
     def own_images(self, operations: Sequence[Operation], lookups: Lookups, warnings: list[str]) -> list[str]:
         return [

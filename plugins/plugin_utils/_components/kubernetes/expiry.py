@@ -42,7 +42,7 @@ def seconds_left(goal: Goal, host: Host, file: str) -> float:
 def due_certificates(goal: Goal, host: Host) -> list[str]:
     """The files of the certificates that have too little time left."""
     found = certificates_of(host)
-    return [file for file in found if seconds_left(goal, host, file) < _notice(goal, file, found[file])]
+    return [file for file in found if seconds_left(goal, host, file) < _renewal_margin(goal, file, found[file])]
 
 
 def can_renew(goal: Goal, host: Host, file: str) -> bool:
@@ -64,7 +64,7 @@ def can_sign(host: Host, authority: str) -> bool:
     return member["certificates"][authority]["notAfter"] > host.facts.get("clock", 0)
 
 
-def _notice(goal: Goal, file: str, certificate: Certificate) -> float:
+def _renewal_margin(goal: Goal, file: str, certificate: Certificate) -> float:
     """How early a certificate is due. Where new ones are short-lived too, it is half of their life."""
     if file == KUBELET_KUBECONFIG:
         return min(EXPIRING_SECONDS, OVERDUE_SHARE * (certificate["notAfter"] - certificate["notBefore"]))

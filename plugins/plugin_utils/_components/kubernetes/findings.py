@@ -13,7 +13,7 @@ from .cluster import find_leader, view_from
 from .gpu_operator import operator_findings
 from .pod_network import network_trouble
 from .preflight.checks import membership_findings
-from .standalone import idle_deployments
+from .standalone import deployments_not_serving
 from .step_names import (
     COMPONENT,
 )
@@ -34,7 +34,7 @@ def node_findings(goal: Goal, host: Host, node: Node | None, *, api_answers: boo
         yield Finding("NotReady", message, COMPONENT)
     elif node and not node["ready"]:
         yield Finding("NotReady", "the node is not Ready", COMPONENT, tolerated=not goal.nodes_become_ready)
-    for name in idle_deployments(goal, host):
+    for name in deployments_not_serving(goal, host):
         yield Finding("NotReady", f"{name} does not serve", COMPONENT)
     if trouble := network_trouble(goal, view_from(find_leader(goal.control_planes)), host):
         yield Finding("NotReady", trouble, COMPONENT)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from typing import Any
 
 from ....module_utils._components.kubernetes.kubelet import KUBELET
 from ....module_utils._components.kubernetes.rendering import KUBELET_ARGUMENTS
@@ -13,13 +12,13 @@ from ....module_utils._contract.wire import Json
 from ..._plan.findings import Problem
 from ..._plan.goal import Goal, Host
 from ..runtime.choice import runtime_name
-from .live_settings import ARGUMENTS, flag, kubelet_config
+from .live_settings import flag, kubelet_config
 from .preflight.question import member_of, socket_path, users_socket
 from .settings_parts import GENERAL
-from .users_settings import CLUSTER, INIT, argument, document_of_node, setting, value_at
+from .users_settings import ARGUMENTS, CLUSTER, INIT, KUBELET_CONFIG, argument, document_of_node, setting, value_at
 
 # By part: the path of each in a ClusterConfiguration, and its default.
-_OF_THE_CLUSTER: dict[str, dict[str, Any]] = {
+_OF_THE_CLUSTER: dict[str, dict[str, str | None]] = {
     GENERAL: {
         "networking.dnsDomain": "cluster.local",
         "certificatesDir": "/etc/kubernetes/pki",
@@ -52,13 +51,13 @@ def of_cluster(goal: Goal, live: Json, wanted: Json, parts: Collection[str]) -> 
 
 
 def of_node(goal: Goal, host: Host, parts: Collection[str]) -> Iterator[Problem]:
-    """The same for one node's parts. `goal` has the host's own blocks."""
+    """What these parts would change on one node, and cannot. `goal` has the host's own blocks."""
     kind, live, member = document_of_node(goal, host), kubelet_config(host), member_of(host)
     addresses = member["addresses"] if member else []
     pairs: dict[str, tuple[object, list[object]]] = {}  # what is asked for, and the values that the node has
     if KUBELET in parts and live:
         for key, default in _OF_THE_KUBELET.items():
-            asked = setting(goal, "KubeletConfiguration", key)
+            asked = setting(goal, KUBELET_CONFIG, key)
             pairs[f"the kubelet's {key}"] = default if asked is None else asked, [live.get(key, default)]
     if KUBELET_ARGUMENTS in parts:
         arguments, name = "nodeRegistration.kubeletExtraArgs", host.system["nodeName"]

@@ -77,7 +77,7 @@ def operator_findings(goal: Goal, host: Host, node: Node | None) -> Iterator[Fin
 
 def _plan_release(goal: Goal, cluster: Cluster, plan: Plan, values: Json, found: OperatorFacts | None) -> bool:
     """Add the cluster's step for the release, unless it is as it should be. Without a version, it keeps its own."""
-    has, inputs = found["version"] if found else "", digest(values)[:40]
+    has, inputs = found["version"] if found else "", digest(values)
     pin = without_v(goal.spec["kubernetes"]["gpuOperator"].get("version"))
     version = pin or has or default_version(goal, "gpu-operator")
     if found and not found["drift"] and (has, found["values"]) == (version, inputs):

@@ -15,7 +15,7 @@ from ....module_utils._system.commands import host_and_path
 from ..._plan.gate import has_gate
 from ..._plan.goal import Goal, Host
 from ..runtime.choice import runtime_name
-from .cri_dockerd import GATE_OFF, needs_gate_off
+from .cri_dockerd import WEBSOCKETS_OFF, needs_websockets_off
 from .live_settings import flag
 from .network import subnets
 from .preflight.question import node_address
@@ -92,8 +92,8 @@ class KubeadmConfig:
         if gates and (1, 32) <= numbers(self.version) < (1, 38):
             # With any gate, Holodeck also serves the beta API of dynamic resource allocation.
             api_server["runtime-config"] = "resource.k8s.io/v1beta1=true"
-        if needs_gate_off(self.goal, self.version):
-            api_server["feature-gates"] = ",".join(filter(None, (listed, GATE_OFF)))
+        if needs_websockets_off(self.goal, self.version):
+            api_server["feature-gates"] = ",".join(filter(None, (listed, WEBSOCKETS_OFF)))
         names = [host.reached_at for host in self.goal.control_planes]
         pods, services = subnets(self.goal)
         ours: Json = {

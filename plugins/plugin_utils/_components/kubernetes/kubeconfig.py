@@ -34,7 +34,9 @@ def plan_kubeconfig(goal: Goal, plan: Plan) -> None:
     elif owner == "ours":
         text = path.read_text() if path.exists() else ""
         has_right_server = f"server: {server}\n" in text if server else "tls-server-name" not in text
-        is_current = authority and authority in text and has_right_server and not _is_outrun(goal, plan.leader, text)
+        is_current = (
+            authority and authority in text and has_right_server and not _has_older_certificate(goal, plan.leader, text)
+        )
         if not is_current or plan.works_on(COMPONENT):
             step = Step(COMPONENT, f"write {path}", [HandOverKubeconfig()], prerequisites=formed_cluster(plan))
             step.for_hosts = [plan.leader] if plan.leader in plan.steps else []
@@ -54,7 +56,7 @@ def save_kubeconfig(goal: Goal, leader: str, from_host: Mapping[str, Any]) -> li
     return [f"wrote {path}"] if save(path, body, goal.name) else []
 
 
-def _is_outrun(goal: Goal, leader: str, kubeconfig: str) -> bool:
+def _has_older_certificate(goal: Goal, leader: str, kubeconfig: str) -> bool:
     """Whether a kubeconfig's certificate is due, and the leader has a later one."""
     own, leaders = parse_certificate(kubeconfig), certificates_of(goal.host(leader)).get(ADMIN_KUBECONFIG)
     return bool(own and leaders and own["notAfter"] < min(leaders["notAfter"], goal.now + EXPIRING_SECONDS))

@@ -30,7 +30,7 @@ def plan_leaving(goal: Goal, plan: Plan) -> None:
         plan.leader = leader.name
         _plan_forgetting(goal, plan, leader, view)
     elif any(host.joined for host in goal.active):
-        _check_alone(goal, plan)
+        _check_without_leader(goal, plan)
     for host in goal.active:
         if view and host.joined:
             plan.add(host, DRAIN_STEP, Step(RESET, "drain the node", [Vacate()], out_of_service=True))
@@ -63,8 +63,8 @@ def _plan_forgetting(goal: Goal, plan: Plan, leader: Host, view: ClusterView) ->
             plan.cluster_steps[name] = Step(RESET, summary, list(operations))
 
 
-def _check_alone(goal: Goal, plan: Plan) -> None:
-    """Judge a reset in which no control plane that stays can be asked. It is right if the cluster goes, or has gone."""
+def _check_without_leader(goal: Goal, plan: Plan) -> None:
+    """Refuse or warn where no control plane that stays can be asked, unless the whole cluster goes or has gone."""
     planes = list(filter(api_server_of, goal.active))
     staying = [host for host in goal.control_planes if not host.in_run and (host.joined or not host.facts)]
     if view := next(filter(None, map(view_from, planes)), None):

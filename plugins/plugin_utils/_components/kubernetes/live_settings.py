@@ -1,4 +1,4 @@
-"""What a node's files say of its settings, held against what the user asks for."""
+"""What a node's files say of its settings, compared with what the user asks for."""
 
 from __future__ import annotations
 
@@ -10,18 +10,10 @@ import yaml
 
 from ....module_utils._components.kubernetes.kubelet import KUBELET
 from ....module_utils._components.kubernetes.settings_facts import FACTS
-from ....module_utils._components.kubernetes.static_pods import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from ....module_utils._contract.wire import Json
 from ..._plan.goal import Host
-from .users_settings import named_arguments, value_at
+from .users_settings import ARGUMENTS, named_arguments, value_at
 
-# Where a ClusterConfiguration has each static pod's arguments.
-ARGUMENTS = {
-    ETCD: "etcd.local.extraArgs",
-    API_SERVER: "apiServer.extraArgs",
-    CONTROLLER_MANAGER: "controllerManager.extraArgs",
-    SCHEDULER: "scheduler.extraArgs",
-}
 # The kubelet's fields that decide where running containers have been put, so that their change needs a drain.
 PLACEMENT = (
     *("cpuManagerPolicy", "cpuManagerPolicyOptions", "reservedSystemCPUs", "memoryManagerPolicy", "reservedMemory"),
@@ -100,7 +92,7 @@ def _fits(asked: Any, has: Any) -> bool:
     return bool(asked == has or (not asked and not has) or _measure(asked) == _measure(has))
 
 
-def _measure(value: Any) -> object:
+def _measure(value: object) -> object:
     """A duration in seconds, a size in bytes, or else the value's text."""
     text = str(value)
     if re.fullmatch(r"(\d+(\.\d+)?(h|ms|m|s))+", text):

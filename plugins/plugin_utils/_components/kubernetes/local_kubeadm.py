@@ -35,7 +35,7 @@ def try_config(plan: Plan, lookups: Lookups) -> list[UntriedWork]:
         return [{"what": "kubeadm's config", "why": "kubeadm runs only on a Linux controller"}]
     try:
         _add_pause_images(plan, lookups)
-        for documents in _one_config_of_each_sort(plan):
+        for documents in _one_config_of_each_kind(plan):
             _ask(lookups, plan.cluster_version, documents, "validate")
     except ProvisionError as error:
         plan.problems.append(Problem(None, f"kubeadm does not accept its config: {error}"))
@@ -67,19 +67,19 @@ def _add_pause_images(plan: Plan, lookups: Lookups) -> None:
     plan.replace_operations(with_pause)
 
 
-def _one_config_of_each_sort(plan: Plan) -> list[list[Json]]:
-    sorts: dict[str, list[Json]] = {}
+def _one_config_of_each_kind(plan: Plan) -> list[list[Json]]:
+    kinds: dict[str, list[Json]] = {}
     for each in plan.operations():
         if isinstance(each, AlignRuntime):
-            sorts["cluster"] = [each.configuration]
+            kinds["cluster"] = [each.configuration]
         elif isinstance(each, FormCluster):
-            sorts["init"] = each.documents
+            kinds["init"] = each.documents
         elif isinstance(each, CheckSettings):
-            sorts |= {config_text(documents[2:]): documents for documents in each.configs}
+            kinds |= {config_text(documents[2:]): documents for documents in each.configs}
         elif isinstance(each, JoinCluster):
             role = "control plane" if "controlPlane" in each.document else "worker"
-            sorts[role] = [{**each.document, "discovery": STAND_IN_DISCOVERY}]
-    return list(sorts.values())
+            kinds[role] = [{**each.document, "discovery": STAND_IN_DISCOVERY}]
+    return list(kinds.values())
 
 
 def _images(lookups: Lookups, configuration: Json) -> list[str]:

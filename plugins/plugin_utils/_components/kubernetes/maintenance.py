@@ -42,8 +42,8 @@ def plan_beginning(goal: Goal, plan: Plan) -> None:
     hosts = [host for host in goal.hosts if host.in_run]
     if len(hosts) == len(goal.hosts) > 1:
         raise Refusal(None, "This would take every host out of service.", "Name the hosts with --limit.")
-    if strangers := [host for host in hosts if host.name not in nodes]:
-        raise Refusal(None, f"The cluster has no node of {names_of(strangers)}.")
+    if without_node := [host for host in hosts if host.name not in nodes]:
+        raise Refusal(None, f"The cluster has no node of {names_of(without_node)}.")
     plan.problems += _problems_of_etcd(hosts, nodes, list(view["nodes"].values()))
     names, absent = {id(node): name for name, node in view["nodes"].items()}, {}
     for host in hosts:

@@ -22,7 +22,7 @@ from ..._plan.out_of_service import while_out_of_service
 from ..runtime.choice import runtime_name
 from ..runtime.user import base_settings, leaving_drift
 from .cluster import Cluster
-from .cri_dockerd import has_gate_off, kubelet_unit, needs_gate_off
+from .cri_dockerd import has_websockets_off, kubelet_unit, needs_websockets_off
 from .network import virtual_address
 from .node_programs import kubernetes_programs, release_operations
 from .role_files import role_file
@@ -77,7 +77,7 @@ class NodeSetup:
             operations += [self.align_runtime(), ForgetUpgrade()]
         # Before an upgrade, the old kubelet may not know the feature gate.
         gets_flag = not host.joined or (self.goal.mends and not self.upgrading)
-        operations.append(self.write_kubelet_unit(gate_off=gets_flag or has_gate_off(host)))
+        operations.append(self.write_kubelet_unit(websockets_off=gets_flag or has_websockets_off(host)))
         was_deleted = self.cluster.has_deleted(host)
         if was_deleted:  # a kubelet registers only when it starts
             operations.append(PlanRestart("kubelet"))
@@ -96,7 +96,7 @@ class NodeSetup:
             settings = leaving_drift(self.goal, self.host, settings)
         return AlignRuntime(configuration, runtime_name(self.goal), settings)
 
-    def write_kubelet_unit(self, *, gate_off: bool) -> WriteFile:
-        """The operation that writes the kubelet's unit. `gate_off` counts only where `cri_dockerd.py` asks for it."""
-        text = kubelet_unit(gate_off=gate_off and needs_gate_off(self.goal, self.version))
+    def write_kubelet_unit(self, *, websockets_off: bool) -> WriteFile:
+        """The operation for the kubelet's unit. `websockets_off` counts only where `cri_dockerd.py` asks for it."""
+        text = kubelet_unit(websockets_off=websockets_off and needs_websockets_off(self.goal, self.version))
         return WriteFile(KUBELET_UNIT, text, restart="kubelet")

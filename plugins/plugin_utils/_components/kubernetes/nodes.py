@@ -32,7 +32,7 @@ from ..runtime.preflight import containerd_1_advice
 from ..runtime.user import mends_runtime_drift, runtime_drift, runtime_is_as_wanted
 from .backups import stored_settings
 from .cluster import Cluster
-from .cri_dockerd import mends_gate
+from .cri_dockerd import mends_websockets
 from .inputs import node_inputs
 from .kubeadm_objects import is_asked_for
 from .network import api_service_address, subnets
@@ -92,7 +92,7 @@ class NodePlanner:
         completion = [*self._bridge(), *new_range, *self._completion(inputs)]
         self._add(READY_STEP, "wait until the node is Ready", completion).only_waits = True
         if settled:
-            self.plan.call_it_verifying(host, COMPONENT, "the node")
+            self.plan.relabel_as_verifying(host, COMPONENT, "the node")
 
     def _add_entry(self) -> None:
         """Add the step in which a new node forms the cluster, or joins it."""
@@ -127,7 +127,7 @@ class NodePlanner:
         goal, host = self.goal, self.host
         if not host.joined or self.upgrading:
             return False
-        mends = [mends_gate(goal, host, self.plan, self.version)]
+        mends = [mends_websockets(goal, host, self.plan, self.version)]
         spec = goal.for_host(host).spec
         if not spec["containerRuntime"]["install"] and not spec["nvidiaContainerToolkit"]["install"]:  # they ask first
             mends.append(mends_runtime_drift(goal, host, self.plan, COMPONENT))
@@ -165,7 +165,7 @@ class NodePlanner:
         goal, host, setup, settings = self.goal, self.host, self.setup, self.settings
         first = host is self.cluster.first_to_upgrade
         new_kubelet = [setup.align_runtime(), *setup.programs("kubectl", "kubelet"), *settings.before_new_kubelet(host)]
-        new_kubelet += [setup.write_kubelet_unit(gate_off=True), RunService("kubelet")]
+        new_kubelet += [setup.write_kubelet_unit(websockets_off=True), RunService("kubelet")]
         # Where only the cluster's own settings are behind, the kubelet stays, and so may the pods.
         keeps_kubelet = self.node and self.node["version"] == self.version and not setup.programs("kubelet")
         if keeps_kubelet and not settings.changes_placement(host):

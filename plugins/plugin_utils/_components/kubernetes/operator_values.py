@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ....module_utils._contract.nodes import CONTROL_PLANE_LABEL, GATE_TAINT, INITIALIZING_TAINT
 from ....module_utils._contract.wire import Json
 from ..._plan.goal import Goal
@@ -58,7 +56,7 @@ def operator_values(goal: Goal) -> Json:
 
 def is_on(values: Json, block: str, switch: str = "enabled") -> bool:
     """Whether a part that the chart has on by default stays on."""
-    part: Any = values.get(block)
+    part = values.get(block)
     return bool(part.get(switch, True)) if isinstance(part, dict) else True
 
 

@@ -38,8 +38,8 @@ def plan_renewal(goal: Goal, cluster: Cluster, plan: Plan) -> None:
         due = [file for file in due_certificates(goal, host) if can_renew(goal, host, file)]
         of_kubeadm = [file for file in due if file in RENEWABLE]
         has_expired = any(seconds_left(goal, host, file) <= 0 for file in of_kubeadm)
-        torn = [file for file in host.note(REWRITING_NOTE) or [] if file not in due]
-        due, of_kubeadm = [*due, *torn], [*of_kubeadm, *torn]
+        half_written = [file for file in host.note(REWRITING_NOTE) or [] if file not in due]
+        due, of_kubeadm = [*due, *half_written], [*of_kubeadm, *half_written]
         is_unfinished = host.note(RENEWING_NOTE) is not None
         needs_client = KUBELET_KUBECONFIG in due and can_sign_for_kubelets
         work: list[Operation] = []

@@ -1,4 +1,4 @@
-"""Planning the way of the user's settings for kubeadm to a cluster: at its start, at an upgrade, and while it runs."""
+"""Planning how the user's settings for kubeadm reach a cluster: at its start, at an upgrade, and while it runs."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ from .live_settings import changes_placement, patch_that_keeps_placement, undone
 from .settings_parts import OF_NODES, OF_THE_CLUSTER, digests, digests_before_kubelet_block, outdated, with_parts
 from .step_names import CHECK_SETTINGS_STEP, COMPONENT, PUT_BACK_STEP, RECORD_STEP, SETTINGS_STEPS, STORE_SETTINGS_STEP
 from .users_config import pool_settings, users_documents
-from .users_settings import CLUSTER, document_of_node, named_arguments
+from .users_settings import CLUSTER, KUBELET_CONFIG, document_of_node, named_arguments
 
 UNAPPLIED = "k8sFeatureGates, kubeAdmConfig or kubeAdmPatches changed after the cluster was formed, to no effect so far"
 DISTURBANCE = "restart the programs that it concerns"
@@ -137,9 +137,7 @@ class SettingsPlanner:
         pool = pool_settings(self._goal, host)
         if not self.changes_placement(host):
             return pool
-        return pool | patch_that_keeps_placement(
-            host, users_documents(self._goal.for_host(host))["KubeletConfiguration"]
-        )
+        return pool | patch_that_keeps_placement(host, users_documents(self._goal.for_host(host))[KUBELET_CONFIG])
 
     def before_new_kubelet(self, host: Host) -> list[Operation]:
         """The operations on a drained node, before an upgrade starts its new kubelet."""
@@ -153,7 +151,7 @@ class SettingsPlanner:
         """Whether a live node has to be drained for its kubelet's new settings."""
         if KUBELET not in self._due.get(host.name, []):
             return False
-        wanted = users_documents(self._goal.for_host(host))["KubeletConfiguration"]
+        wanted = users_documents(self._goal.for_host(host))[KUBELET_CONFIG]
         return bool(host.note(STALE_MANAGERS_NOTE)) or changes_placement(host, wanted)
 
     def _due_on(self, host: Host) -> list[str]:
@@ -165,7 +163,7 @@ class SettingsPlanner:
             due += unapplied
         theirs = users_documents(goal.for_host(host), self._cluster.version, self._cluster.config.address)
         is_patched = "patches" in theirs[document_of_node(goal, host)]  # by files that may say otherwise
-        undone = {} if is_patched else undone_settings(host, theirs[CLUSTER], theirs["KubeletConfiguration"])
+        undone = {} if is_patched else undone_settings(host, theirs[CLUSTER], theirs[KUBELET_CONFIG])
         for part, names in undone.items():
             if part in (*due, *unapplied) or host.note(UNPROVEN_NOTE) is not None:
                 continue
@@ -208,24 +206,24 @@ class SettingsPlanner:
         self._plan.cluster_steps[STORE_SETTINGS_STEP] = step
 
     def _add_check(self) -> None:
-        """Have the leader's kubeadm check one config of each sort before anything changes, if it is the right one."""
+        """Have the leader's kubeadm check one config of each role and type first, if it has the cluster's version."""
         cluster = self._cluster
         if cluster.upgrades or cluster.leader.entry(COMPONENT).get("version") != cluster.version:
             return
-        sorts = {
+        samples = {
             (host.role, host.type): host
             for host in self._goal.active
             if self._due.get(host.name) or (not host.joined and pool_settings(self._goal, host))
         }
-        configs = [self._documents(host, self._due.get(host.name, [])) for host in sorts.values()]
+        configs = [self._documents(host, self._due.get(host.name, [])) for host in samples.values()]
         if self._to_store:
             configs.append(self._shared_documents(cluster.leader, self._to_store))
-        if sorts or STORE_SETTINGS_STEP in self._plan.cluster_steps:
+        if samples or STORE_SETTINGS_STEP in self._plan.cluster_steps:
             step = Step(COMPONENT, "check the settings", [CheckSettings(configs, cluster.version)])
             self._plan.cluster_steps[CHECK_SETTINGS_STEP] = step
 
     def _storing(self, parts: list[str], work: list[Operation]) -> list[Operation]:
-        """Frame the work with the record. Were it cut short, the parts would be due whatever the spec says by then."""
+        """The work, between two records: if it is cut short, the parts stay due whatever the spec says by then."""
         if not parts:
             return []
         before = self._record["stored"]

@@ -19,7 +19,7 @@ from ....module_utils._contract.wire import Json
 from ..._plan.goal import Goal
 from ..._plan.inputs import digest
 from .users_config import users_documents
-from .users_settings import CLUSTER, INIT, JOIN, value_at
+from .users_settings import CLUSTER, INIT, JOIN, KUBELET_CONFIG, value_at
 
 GENERAL = "the cluster"  # the rest of the ClusterConfiguration
 _SECTIONS = {
@@ -52,7 +52,7 @@ def digests(goal: Goal) -> dict[str, str]:
         API_SERVER: digest(_without(cluster.get("apiServer") or {}, "certSANs"), gates, of_pods, endpoints),
         CONTROLLER_MANAGER: digest(cluster.get("controllerManager"), gates, of_pods),
         SCHEDULER: digest(cluster.get("scheduler"), gates, of_pods),
-        KUBELET: digest(_without(theirs["KubeletConfiguration"]), gates, in_both("patches")),
+        KUBELET: digest(_without(theirs[KUBELET_CONFIG]), gates, in_both("patches")),
         KUBELET_ARGUMENTS: digest(registration),
         PROXY: digest(_without(theirs["KubeProxyConfiguration"])),
         DNS: digest(cluster.get("dns"), cluster.get("imageRepository")),
@@ -69,7 +69,7 @@ def digests_before_kubelet_block(goal: Goal) -> dict[str, str]:
 def outdated(
     parts: Iterable[str], has: Mapping[str, str], record: SettingsRecord, wanted: Mapping[str, str]
 ) -> tuple[list[str], list[str]]:
-    """Of some parts, those that the spec has changed, and those that may lack an edit which was only warned of."""
+    """Of some parts, those that the spec has changed, and those that may lack an edit which 0.1.0 did not apply."""
     changed = [part for part in parts if has.get(part, record["baseline"].get(part)) != wanted[part]]
     unapplied = [part for part in parts if record["isBaselineUnapplied"] and part not in has and part not in changed]
     return changed, unapplied

@@ -41,7 +41,7 @@ def plan_downloads(goal: Goal, hosts: list[Host], plan: Plan) -> None:
 
 
 def is_settled_alone(goal: Goal, host: Host) -> bool:
-    """Do as `ClusterComponent.is_settled_alone` says."""
+    """Whether a host is a finished node that no run would upgrade, as far as its own facts tell."""
     if not (_takes_releases(goal) and host.joined) or bool(host.note(UPGRADE_NOTE)) or FACTS.of(host.facts)["stopped"]:
         return False
     pin = upstream.pinned_version(goal, None)

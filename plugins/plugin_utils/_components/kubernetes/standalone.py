@@ -59,7 +59,7 @@ def plan_standalone(goal: Goal, host: Host, plan: Plan, recheck: bool) -> None:
         version = has
     if installer == "microk8s":
         operations = _microk8s(goal, host, plan, has, version)
-        version = _minor_of(version)
+        version = upstream.minor_of(version)
     else:
         if entry and (version != has or entry.get("commit") != (build.commit if build else None)):
             raise Refusal(host.name, "kind cannot change the version of a cluster.", "Reset it first.")
@@ -72,7 +72,7 @@ def plan_standalone(goal: Goal, host: Host, plan: Plan, recheck: bool) -> None:
     plan.advice += [advice for advice in kubernetes_advice(goal, version) if advice not in plan.advice]
 
     inputs = standalone_inputs(goal.spec, version)
-    works = live and live["ready"] and not idle_deployments(goal, host)
+    works = live and live["ready"] and not deployments_not_serving(goal, host)
     is_well = works and has == entry.get("version") and facts["loginKubeconfig"]
     settled = is_well and is_settled(host, COMPONENT, inputs)
     if settled and not recheck:
@@ -84,10 +84,10 @@ def plan_standalone(goal: Goal, host: Host, plan: Plan, recheck: bool) -> None:
     step.becomes = {"version": has if has and satisfies(has, version) else version}
     plan.add(host, STANDALONE_STEP, step)
     if settled:
-        plan.call_it_verifying(host, COMPONENT, installer)
+        plan.relabel_as_verifying(host, COMPONENT, installer)
 
 
-def idle_deployments(goal: Goal, host: Host) -> list[str]:
+def deployments_not_serving(goal: Goal, host: Host) -> list[str]:
     """The Deployments that should serve in a host's cluster of kind or microk8s, and do not."""
     live = FACTS.of(host.facts)["standalone"]
     return not_serving(live, _deployments(goal, host)) if live else []
@@ -105,10 +105,6 @@ def _microk8s_addons(goal: Goal, host: Host) -> dict[str, list[str]]:
     if block["devicePlugin"]["install"] and host.facts["gpu"]:
         return {"dns": [], "nvidia": ["--gpu-operator-driver=host"]}
     return {"dns": []}
-
-
-def _minor_of(version: str) -> str:
-    return "{}.{}".format(*numbers(version))
 
 
 def _release(host: Host, name: str, version: str) -> list[Operation]:
@@ -137,7 +133,7 @@ def _microk8s(goal: Goal, host: Host, plan: Plan, has: str | None, version: str)
         *proxy_files(spec, "snapd", MICROK8S_SUBNETS),
         *proxy_files(spec, MICROK8S_CONTAINERD, MICROK8S_SUBNETS),
         *_release(host, "kubectl", version if len(numbers(version)) > 2 else f"{version}.0"),  # which verifies add-ons
-        SetUpMicrok8s(_minor_of(version), [[name, *options] for name, options in addons.items()], proxy),
+        SetUpMicrok8s(upstream.minor_of(version), [[name, *options] for name, options in addons.items()], proxy),
         JoinGroup("microk8s"),
     ]
 

@@ -9,10 +9,11 @@ from ..._plan.goal import Goal, Host, names_of
 from ..defaults import CALICO_LISTS, CONTAINERD_ENDS, CONTAINERD_LISTS, KUBERNETES_ENDS, default_version
 from ..end_of_life import past_its_end
 from ..runtime.choice import found_runtime, runtime_name
+from ..runtime.preflight import FIRST_WITHOUT_CONTAINERD_1
 from .cluster import Cluster
+from .upstream import minor_of
 
 CALICO_LONGEST_UPGRADE = 2  # in minors
-FIRST_WITHOUT_CONTAINERD_1 = (1, 36)  # from which the runtime's own preflight tells of containerd 1.x
 
 
 def cluster_advice(goal: Goal, cluster: Cluster) -> Iterator[str]:
@@ -32,7 +33,7 @@ def cluster_advice(goal: Goal, cluster: Cluster) -> Iterator[str]:
 def kubernetes_advice(goal: Goal, version: str) -> Iterator[str]:
     """Advice on a version of Kubernetes by itself, whichever installer brings it."""
     if ended := past_its_end(KUBERNETES_ENDS, version, goal.now):
-        yield f"Kubernetes {_minor(version)} {ended}. Name a later minor in kubernetes.release.version."
+        yield f"Kubernetes {minor_of(version)} {ended}. Name a later minor in kubernetes.release.version."
 
 
 def _calico_advice(goal: Goal, cluster: Cluster) -> Iterator[str]:
@@ -47,7 +48,7 @@ def _calico_advice(goal: Goal, cluster: Cluster) -> Iterator[str]:
             f"lose their network. Let kubernetes.calicoVersion go up two minors at a time."
         )
     is_behind = _minors_between(calico, fitting) > 0
-    first, last = CALICO_LISTS.get(_minor(calico), ("", ""))
+    first, last = CALICO_LISTS.get(minor_of(calico), ("", ""))
     is_listed = numbers(first) <= numbers(cluster.version)[:2] <= numbers(last) if first else not is_behind
     if is_behind:
         cure = f"Set kubernetes.calicoVersion to {fitting}"
@@ -55,9 +56,9 @@ def _calico_advice(goal: Goal, cluster: Cluster) -> Iterator[str]:
     else:
         cure = "Set kubernetes.calicoVersion to a release that is."
     if not is_listed:
-        yield f"Calico {calico} is not tested with Kubernetes {_minor(cluster.version)}. {cure}"
-    elif is_behind and _minor(calico) not in list(CALICO_LISTS)[-2:]:
-        yield f"Calico {_minor(calico)} is past its end of life. {cure}"
+        yield f"Calico {calico} is not tested with Kubernetes {minor_of(cluster.version)}. {cure}"
+    elif is_behind and minor_of(calico) not in list(CALICO_LISTS)[-2:]:
+        yield f"Calico {minor_of(calico)} is past its end of life. {cure}"
 
 
 def _coming_runtime_version(goal: Goal, host: Host) -> str:
@@ -75,19 +76,21 @@ def _coming_runtime_version(goal: Goal, host: Host) -> str:
 
 
 def _runtime_advice(goal: Goal, version: str, kubernetes: str) -> Iterator[str]:
-    name, minor = runtime_name(goal), _minor(kubernetes)
-    if name == "crio" and _minor(version) != minor:
+    name, minor = runtime_name(goal), minor_of(kubernetes)
+    if name == "crio" and minor_of(version) != minor:
         yield f"CRI-O {version} is not made for Kubernetes {minor}. Set containerRuntime.package.version to {minor}."
-    if name != "containerd" or (numbers(version) < (2,) and numbers(kubernetes) >= FIRST_WITHOUT_CONTAINERD_1):
+    if name != "containerd":
         return
+    if numbers(version) < (2,) and numbers(kubernetes) >= FIRST_WITHOUT_CONTAINERD_1:
+        return  # `containerd_1_advice` tells of that
     fitting = default_version(goal, "containerd", kubernetes)
     cure = f"Set containerRuntime.package.version to {fitting}."
     listed = CONTAINERD_LISTS.get(minor)
     if listed and not _is_listed(version, listed):
         oldest = ", ".join(f"{each}+" for each in listed)
         yield f"containerd {version} is not listed for Kubernetes {minor}, which goes with {oldest}. {cure}"
-    elif _minor(version) != fitting and (ended := past_its_end(CONTAINERD_ENDS, version, goal.now)):
-        yield f"containerd {_minor(version)} {ended}. {cure}"
+    elif minor_of(version) != fitting and (ended := past_its_end(CONTAINERD_ENDS, version, goal.now)):
+        yield f"containerd {minor_of(version)} {ended}. {cure}"
 
 
 def _is_listed(containerd: str, listed: tuple[str, ...]) -> bool:
@@ -97,10 +100,6 @@ def _is_listed(containerd: str, listed: tuple[str, ...]) -> bool:
         if has[:2] == oldest[:2]:
             return len(has) == 2 or has >= oldest
     return has > numbers(listed[-1])
-
-
-def _minor(version: str) -> str:
-    return "{}.{}".format(*numbers(version))
 
 
 def _minors_between(older: str, newer: str) -> int:

@@ -19,7 +19,15 @@ from .kubeadm_config import KubeadmConfig
 from .network import endpoint
 from .upgrades import order_upgrade, unfinished_upgrades
 from .users_config import users_documents
-from .users_settings import KUBELET, api_port, document_for, is_checked, likely_founder, possible_founders, setting
+from .users_settings import (
+    KUBELET_CONFIG,
+    api_port,
+    document_for,
+    is_checked,
+    likely_founder,
+    possible_founders,
+    setting,
+)
 
 OLDEST_KUBERNETES = (1, 28)
 # We never do this ourselves: deleting that binding is how a leaked admin.conf is revoked.
@@ -135,7 +143,7 @@ def _check_newcomers(goal: Goal, cluster: Cluster) -> None:
 
 def _needs_cgroup_v2(goal: Goal, cluster: Cluster, host: Host) -> bool:
     """From 1.35, both the kubelet and kubeadm's preflight have to be told to accept v1. An upgrade cannot be."""
-    told = setting(goal, KUBELET, "failCgroupV1")
+    told = setting(goal, KUBELET_CONFIG, "failCgroupV1")
     if numbers(cluster.version) < (1, 35):
         return told is True
     return host.joined or told is not False or is_checked(goal, document_for(goal, host), "SystemVerification")

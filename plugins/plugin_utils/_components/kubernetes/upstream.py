@@ -40,6 +40,11 @@ def pinned_version(goal: Goal, build: Build | None) -> str | None:
     return build.version if build else without_v(goal.spec["kubernetes"]["release"].get("version"))
 
 
+def minor_of(version: str) -> str:
+    """A version's minor: `1.34.3` gives `1.34`."""
+    return "{}.{}".format(*numbers(version))
+
+
 def full_version(goal: Goal, version: str) -> str:
     """The version itself or, for a minor, its newest patch."""
     if len(numbers(version)) != 2:

@@ -5,13 +5,23 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ....module_utils._components.kubernetes.static_pods import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from ....module_utils._contract.ledger import FORMING
 from ....module_utils._contract.nodes import API_PORT, CONTROL_PLANE
 from ....module_utils._contract.wire import Json
 from ..._plan.goal import Goal, Host
 from .users_config import users_documents
 
-INIT, JOIN, CLUSTER, KUBELET = "InitConfiguration", "JoinConfiguration", "ClusterConfiguration", "KubeletConfiguration"
+# The kinds of kubeadm's documents.
+INIT, JOIN = "InitConfiguration", "JoinConfiguration"
+CLUSTER, KUBELET_CONFIG = "ClusterConfiguration", "KubeletConfiguration"
+# Where a ClusterConfiguration has each static pod's arguments.
+ARGUMENTS = {
+    ETCD: "etcd.local.extraArgs",
+    API_SERVER: "apiServer.extraArgs",
+    CONTROLLER_MANAGER: "controllerManager.extraArgs",
+    SCHEDULER: "scheduler.extraArgs",
+}
 
 
 def setting(goal: Goal, kind: str, path: str) -> Any:
@@ -28,18 +38,18 @@ def value_at(document: Json, path: str) -> Any:
 
 
 def listed(goal: Goal, kind: str, path: str) -> list[str]:
-    """The entries of a list there, in lower case."""
+    """The entries of the list at a dotted path in the user's document, in lower case."""
     value = setting(goal, kind, path)
     return [str(each).lower() for each in value] if isinstance(value, list) else []
 
 
 def argument(goal: Goal, kind: str, path: str, name: str) -> str | None:
-    """One of the arguments there, which are a mapping in v1beta3 and a list in v1beta4."""
+    """The value of one of the arguments at a dotted path in the user's document."""
     return dict(named_arguments(setting(goal, kind, path))).get(name)
 
 
-def named_arguments(arguments: Any) -> list[tuple[str, str]]:
-    """The name and the value of each argument, in either form."""
+def named_arguments(arguments: object) -> list[tuple[str, str]]:
+    """The name and the value of each argument. They are a mapping in v1beta3, and a list in v1beta4."""
     pairs = list(arguments.items()) if isinstance(arguments, dict) else []
     if isinstance(arguments, list):
         pairs = [(each.get("name"), each.get("value")) for each in arguments if isinstance(each, dict)]
@@ -48,8 +58,7 @@ def named_arguments(arguments: Any) -> list[tuple[str, str]]:
 
 def secret_arguments(goal: Goal) -> list[str]:
     """The values of the user's arguments whose names suggest a secret, and not the file that has one."""
-    paths = ("apiServer.extraArgs", "controllerManager.extraArgs", "scheduler.extraArgs", "etcd.local.extraArgs")
-    lists = [setting(goal, CLUSTER, path) for path in paths]
+    lists = [setting(goal, CLUSTER, path) for path in ARGUMENTS.values()]
     lists += [setting(goal, kind, "nodeRegistration.kubeletExtraArgs") for kind in (INIT, JOIN)]
     pairs = [pair for arguments in lists for pair in named_arguments(arguments)]
     return [value for name, value in pairs if re.search(r"(secret|password|token|key)$", name)]
@@ -82,7 +91,7 @@ def document_for(goal: Goal, host: Host) -> str:
 
 
 def document_of_node(goal: Goal, host: Host) -> str:
-    """The kind of document that speaks of a host. In a cluster, the first control plane counts as its founder."""
+    """The kind of document with a host's own settings. Once there is a cluster, its first control plane has `INIT`."""
     if host.joined or goal.purpose == "restore":
         return INIT if host.name == goal.control_planes[0].name else JOIN
     return document_for(goal, host)

@@ -27,9 +27,11 @@ def virtual_address_operations(goal: Goal, cluster: Cluster, host: Host, address
 
 
 def _needs_script(cluster: Cluster, host: Host) -> bool:
-    """Under SELinux, curl has to run from a script. A node that works without is spared keepalived's restart."""
+    """Whether curl has to run from a script, as under SELinux. A node that works without is spared a restart."""
     if not (found := fitness_of(host)):
         return False
     if found["hasAddressCheck"]:
         return True
-    return found["selinux"] == "enforcing" and not cluster.view if host.joined else bool(found["selinux"])
+    if host.joined:
+        return found["selinux"] == "enforcing" and not cluster.view
+    return bool(found["selinux"])

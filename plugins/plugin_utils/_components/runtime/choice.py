@@ -21,7 +21,7 @@ def found_runtime(host: Host) -> RuntimeFacts | None:
 
 
 def runtime_traces(host: Host) -> RuntimeFacts | None:
-    """The same, but also for a runtime that the spec names and that is not installed, whose files may be there."""
+    """The facts of a host's runtime, also of one that the spec names and that is absent but may have left files."""
     return FACTS.of(host.facts) if FACTS.is_in(host.facts) else None
 
 

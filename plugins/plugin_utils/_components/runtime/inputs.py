@@ -7,14 +7,14 @@ from itertools import product
 
 from ....module_utils._operations.files import WriteFile
 from ..._plan.builds import source_inputs
-from ..._plan.inputs import digest, present, readings
+from ..._plan.inputs import digest, digest_variants, present
 from ..._spec.fields import Spec
 
 
 def runtime_inputs(spec: Spec, proxy_files: Sequence[WriteFile]) -> list[str]:
     """The digests of the runtime's block, its registry mirror, and the two files that give it the proxy.
 
-    The first is the one to store; see `readings`.
+    The first is the one to store; see `digest_variants`.
     """
     block = spec["containerRuntime"]
     variables, drop_in = proxy_files
@@ -24,7 +24,7 @@ def runtime_inputs(spec: Spec, proxy_files: Sequence[WriteFile]) -> list[str]:
         {"do": "write", "path": drop_in.path, "text": drop_in.text, "restart": drop_in.restart},
     ]
     sources = source_inputs(block["source"], block["package"].get("version"), block.get("git"), block["latest"])
-    extras = readings(block.get("extraConfig"), None, is_used=block["name"] == "containerd")
+    extras = digest_variants(block.get("extraConfig"), None, is_used=block["name"] == "containerd")
     digests = []
     for (version, git, latest), extra in product(sources, extras):
         fields = present(

@@ -77,7 +77,7 @@ def kubelet_problems(goal: Goal, host: Host) -> Iterator[Problem]:
 
 def cdi_problems(goal: Goal, host: Host) -> Iterator[Problem]:
     """Refuse CDI on a containerd that has none."""
-    if (version := _containerd_1(goal, host)) and _newest_of(version) < FIRST_CONTAINERD_WITH_CDI:
+    if (version := _containerd_1(goal, host)) and _highest_version_within(version) < FIRST_CONTAINERD_WITH_CDI:
         remedy = "Set containerRuntime.package.version to 1.7 or later, or turn enableCDI off."
         yield Unfit(host.name, f"containerd {version} has no CDI.", remedy)
 
@@ -142,7 +142,7 @@ def _retired_settings(goal: Goal, host: Host, traces: RuntimeFacts, pin: str | N
     """Refuse a Docker that is too new for the host's daemon.json. A distribution's own may be of any age."""
     is_newest = goal.spec["containerRuntime"]["package"]["repository"] == "docker" and distribution_of(host).docker
     for setting, major in traces.get("retiredSettings", {}).items():
-        is_too_new = _newest_of(pin) >= (major,) if pin else is_newest
+        is_too_new = _highest_version_within(pin) >= (major,) if pin else is_newest
         if is_too_new:
             cause = f"daemon.json has `{setting}`, with which Docker {major} and later do not start."
             yield Unfit(host.name, cause, "Take it out.")
@@ -162,7 +162,7 @@ def _newer_config(host: Host, traces: RuntimeFacts, programs: Programs) -> Itera
     """Refuse a containerd that is too old for the host's config file."""
     if programs.name != "containerd" or not (pin := programs.pin):
         return
-    readable, written = newest_version(_newest_of(pin)), traces.get("configVersion", 1)
+    readable, written = newest_version(_highest_version_within(pin)), traces.get("configVersion", 1)
     if written > readable:
         cause = (
             f"containerd {pin} reads config versions up to {readable}, but "
@@ -172,6 +172,6 @@ def _newer_config(host: Host, traces: RuntimeFacts, programs: Programs) -> Itera
         yield kind(host.name, cause, "Rewrite or remove that file first.")
 
 
-def _newest_of(pin: str) -> tuple[int, ...]:
+def _highest_version_within(pin: str) -> tuple[int, ...]:
     """A pin's numbers. A bare major stands for its newest minor."""
     return numbers(upstream_version(pin) or f"{pin}.99")

@@ -1,4 +1,4 @@
-"""The programs of a host's runtime, held against those that the spec asks for."""
+"""The programs of a host's runtime, compared with those that the spec asks for."""
 
 from __future__ import annotations
 
@@ -51,12 +51,12 @@ class Programs:
 
     @property
     def are_replaced(self) -> bool:
-        """As `change`, but without asking the git repository: of builds, only the first counts."""
+        """Whether any program is to change, as far as that is known without asking the git repository."""
         is_first_build = self.build is not None and COMPONENT not in self._host.facts["downloads"]
         return self.installs_package or self.has_unwanted_build or is_first_build
 
     @property
-    def change(self) -> bool:
+    def will_change(self) -> bool:
         """Whether any program is to change."""
         return self.installs_package or self.needs_build or self.has_unwanted_build
 

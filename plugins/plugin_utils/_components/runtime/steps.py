@@ -44,7 +44,7 @@ def plan_runtime(goal: Goal, host: Host, plan: Plan, recheck: bool) -> None:
     name, build = programs.name, programs.build
     proxy = _proxy_files(goal, name)
     inputs = runtime_inputs(goal.spec, proxy)
-    intact = is_intact(host, programs) and not programs.change
+    intact = is_intact(host, programs) and not programs.will_change
     settled = intact and was_made_from(host, COMPONENT, *inputs)
     enabling = enabling_operations(host)
     needs_no_change = settled and not mends_runtime_drift(goal, host, plan, COMPONENT)
@@ -67,11 +67,11 @@ def plan_runtime(goal: Goal, host: Host, plan: Plan, recheck: bool) -> None:
     mends_drift = bool(runtime_drift(host)) and not settings.get("leaveDrift")
     restarts = not intact or mends_drift or not (settled or _has_proxy(programs, proxy))
     # Docker's restart ends its containers, so that is for a drained node.
-    disruptive = programs.change or (name == "docker" and restarts)
+    disruptive = programs.will_change or (name == "docker" and restarts)
     finish = FinishRuntime(ledger_entry(name, build, "package"), inputs[0])
     plan.add(host, INSTALL_STEP, finishing_step(goal, host, change, [], finish, disruptive=disruptive))
     if needs_no_change and not enabling:
-        plan.call_it_verifying(host, COMPONENT, name)
+        plan.relabel_as_verifying(host, COMPONENT, name)
 
 
 def is_intact(host: Host, programs: Programs) -> bool:

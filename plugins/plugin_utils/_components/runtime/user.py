@@ -31,7 +31,7 @@ class RuntimeUser(Component):
         """Whether its steps give the runtime those settings."""
         return True
 
-    def missing_runtime_problems(self, goal: Goal, host: Host) -> Iterator[Problem]:
+    def runtime_problems(self, goal: Goal, host: Host, *, for_kubelet: bool = False) -> Iterator[Problem]:
         """For `preflight`: what would keep a host from having a runtime with this component's settings."""
         will_get_one = goal.spec["containerRuntime"]["install"] or host.has_templates_due_before(self.phase)
         if not found_runtime(host) and not will_get_one:
@@ -39,11 +39,14 @@ class RuntimeUser(Component):
             return
         if not runtime_is_as_wanted(host, self.name):
             yield from obstacle_problems(goal, host, self.name)
-        if self.runtime_settings(goal.spec).get("pauseFromNote"):
+        if for_kubelet:
             yield from kubelet_problems(goal, host)
 
     def after_templates(self, goal: Goal, host: Host, wanted: Sequence[Component]) -> list[Operation]:
-        """Templates often replace a config file whole. The last user puts back the keys of all."""
+        """Put the runtime's settings back, since templates often replace a config file whole.
+
+        The last of the components that configure the runtime does that for all of them.
+        """
         users = [each for each in wanted if isinstance(each, RuntimeUser) and each.configures_runtime(goal.spec)]
         if users[-1:] != [self]:
             return []

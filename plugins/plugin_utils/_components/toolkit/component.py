@@ -56,7 +56,7 @@ RECIPE = Recipe(
 
 
 def toolkit_inputs(spec: Spec) -> list[str]:
-    """The digests of what the toolkit is made from. The first is the one to store; see `readings`."""
+    """The digests of what the toolkit is made from. The first is the one to store; see `digest_variants`."""
     block, digests = spec["nvidiaContainerToolkit"], []
     sources = source_inputs(block["source"], block["package"].get("version"), block.get("git"), block["latest"])
     for version, git, latest in sources:
@@ -96,7 +96,7 @@ class Toolkit(HostByHost, RuntimeUser):
         return FACTS.ask(None) if self in wanted else {}
 
     def preflight(self, goal: Goal, host: Host) -> Iterable[Problem]:
-        yield from self.missing_runtime_problems(goal, host)
+        yield from self.runtime_problems(goal, host)
         if goal.spec["nvidiaContainerToolkit"]["enableCDI"]:
             yield from cdi_problems(goal, host)
         facts, pin = FACTS.of(host.facts), goal.spec["nvidiaContainerToolkit"]["package"].get("version")
@@ -142,7 +142,7 @@ class Toolkit(HostByHost, RuntimeUser):
         finish = FinishToolkit(ledger_entry(MAIN_PACKAGE, build, "package"), inputs[0])
         plan.add(host, CONFIGURE_STEP, finishing_step(goal, host, change, checks, finish, disruptive=restarts_docker))
         if settled:
-            plan.call_it_verifying(host, self.name, "the toolkit")
+            plan.relabel_as_verifying(host, self.name, "the toolkit")
 
     def verify(self, goal: Goal, host: Host) -> Verification:
         """Give the package's version, unless a build lies over the package."""

@@ -58,7 +58,7 @@ def _others(goal: Goal, host: Host) -> list[Host]:
 
 
 def _shared_name(goal: Goal, host: Host) -> Iterator[tuple[str, str]]:
-    """A node keeps its name against a newcomer."""
+    """Refuse a host that has the name of another. Of a node and a new host, only the new one is refused."""
     name = host.system["nodeName"]
     rivals = [each for each in _others(goal, host) if each.joined or not host.joined]
     if twins := [each for each in rivals if each.system["nodeName"] == name]:
@@ -107,7 +107,7 @@ def _bad_address(goal: Goal, host: Host) -> Iterator[tuple[str, str]]:
 
 
 def _share_a_mac(host: Host, other: Host) -> bool:
-    """Interfaces without a MAC address of their own, such as tunnels', do not count."""
+    """Whether two hosts have one MAC address on one network. Interfaces that have none, as tunnels, do not count."""
     ours, theirs = _node_interface(host), _node_interface(other)
     if not ours or not theirs or ours["mac"] != theirs["mac"] or ours["mac"] == "00:00:00:00:00:00":
         return False

@@ -14,14 +14,24 @@ from .....module_utils._contract.nodes import ADMIN_KUBECONFIG, CONTROL_PLANE
 from ...._plan.findings import Unfit
 from ...._plan.goal import Goal, Host
 from ..network import subnets
-from ..users_settings import CLUSTER, INIT, KUBELET, api_port, argument, document_for, etcd_folder, is_checked, setting
+from ..users_settings import (
+    CLUSTER,
+    INIT,
+    KUBELET_CONFIG,
+    api_port,
+    argument,
+    document_for,
+    etcd_folder,
+    is_checked,
+    setting,
+)
 from .question import (
     BOOTSTRAP_KUBECONFIG,
     ETCD_PORTS,
     KUBELET_CERTIFICATE,
     KUBELET_PORTS,
     MANAGER_PORTS,
-    MANIFESTS,
+    MANIFEST_FILES,
     fitness_of,
     newcomer_of,
 )
@@ -61,7 +71,7 @@ def advice(goal: Goal, host: Host) -> Iterator[str]:
 
 
 def _cni_configs(goal: Goal, host: Host, facts: FitnessFacts) -> Iterator[tuple[str, str]]:
-    """On a node, a config that comes first and works is its owner's choice, as Multus' is."""
+    """The CNI configs that would win over ours. On a node, one that works is its owner's choice, as Multus' is."""
     plugin = goal.spec["kubernetes"]["network"]["plugin"]
     earlier = [each for each in facts["cniConfigs"] if each["name"] < OWN_CNI_CONFIGS.get(plugin, "")]
     for config in earlier[:1] if host.joined else earlier:
@@ -83,7 +93,7 @@ def _other_kubelets(host: Host, newcomer: Newcomer) -> Iterator[tuple[str, str]]
 
 def _ports(goal: Goal, host: Host, newcomer: Newcomer) -> Iterator[tuple[str, str]]:
     kind = document_for(goal, host)
-    needed = set(KUBELET_PORTS if setting(goal, KUBELET, "healthzPort") is None else KUBELET_PORTS[:1])
+    needed = set(KUBELET_PORTS if setting(goal, KUBELET_CONFIG, "healthzPort") is None else KUBELET_PORTS[:1])
     if host.role == CONTROL_PLANE:
         needed |= {api_port(goal, kind), *MANAGER_PORTS, *(ETCD_PORTS if etcd_folder(goal) else ())}
     bound_to = argument(goal, CLUSTER, "apiServer.extraArgs", "bind-address")
@@ -98,9 +108,9 @@ def _ports(goal: Goal, host: Host, newcomer: Newcomer) -> Iterator[tuple[str, st
 
 
 def _files(goal: Goal, host: Host, newcomer: Newcomer) -> Iterator[tuple[str, str]]:
-    """A founder may have been given its CA and certificates on purpose, and kubeadm then uses them."""
+    """The files that kubeadm refuses. The first control plane may have been given a CA on purpose, and uses it."""
     kind, present = document_for(goal, host), newcomer["present"]
-    checks = dict.fromkeys(MANIFESTS, "FileAvailable")
+    checks = dict.fromkeys(MANIFEST_FILES, "FileAvailable")
     if host.role != CONTROL_PLANE:
         checks |= {BOOTSTRAP_KUBECONFIG: "FileAvailable", CA_CERTIFICATE: "FileAvailable"}
     elif kind != INIT:

@@ -9,7 +9,7 @@ from ...._plan.findings import Problem, Unfit
 from ...._plan.goal import Goal, Host
 from ..cluster import find_leader
 from ..network import subnets
-from ..users_settings import CLUSTER, INIT, KUBELET, argument, document_for, likely_founder, listed, setting
+from ..users_settings import CLUSTER, INIT, KUBELET_CONFIG, argument, document_for, likely_founder, listed, setting
 from .question import fitness_of, newcomer_of, node_address
 
 NODE_PREFIX = 24  # of the range that each node gets out of the pod subnet
@@ -24,7 +24,7 @@ def problems(goal: Goal, host: Host) -> Iterator[Problem]:
     forms_cluster = document_for(goal, host) == INIT
     waits_for_dns = goal.nodes_become_ready and not {"addon", "addon/coredns"} & {*listed(goal, INIT, "skipPhases")}
     waits_for_dns &= not setting(goal, CLUSTER, "dns.disabled")
-    if forms_cluster and waits_for_dns and all(_asks_itself(goal, each) for each in goal.active):
+    if forms_cluster and waits_for_dns and all(_has_only_loopback_resolver(goal, each) for each in goal.active):
         cause = "its only nameserver is on loopback, so CoreDNS would forward to itself, and crash."
         yield Unfit(host.name, cause, _RESOLVER)
 
@@ -34,7 +34,7 @@ def advice(goal: Goal, host: Host) -> Iterator[str]:
     facts, newcomer = fitness_of(host), newcomer_of(host)
     if not facts or not newcomer:
         return
-    if _asks_itself(goal, host) or (not newcomer["nameservers"] and not _has_own_resolver(goal, host)):
+    if _has_only_loopback_resolver(goal, host) or (not newcomer["nameservers"] and not _has_own_resolver(goal, host)):
         yield f"it has no nameserver that a pod could ask, so CoreDNS would crash here. {_RESOLVER}"
     first = find_leader(goal.control_planes) or likely_founder(goal)
     if goal.spec["kubernetes"]["network"]["plugin"] == "bridge" and first and (theirs := node_address(first)):
@@ -62,9 +62,9 @@ def _subnet_size(goal: Goal) -> Iterator[Problem]:
 
 def _has_own_resolver(goal: Goal, host: Host) -> bool:
     flag = argument(goal, document_for(goal, host), "nodeRegistration.kubeletExtraArgs", "resolv-conf")
-    return flag is not None or setting(goal, KUBELET, "resolvConf") is not None
+    return flag is not None or setting(goal, KUBELET_CONFIG, "resolvConf") is not None
 
 
-def _asks_itself(goal: Goal, host: Host) -> bool:
+def _has_only_loopback_resolver(goal: Goal, host: Host) -> bool:
     servers = newcomer["nameservers"] if (newcomer := newcomer_of(host)) else None
     return bool(servers and all(each.startswith("127.") for each in servers) and not _has_own_resolver(goal, host))

@@ -21,7 +21,7 @@ from ..users_settings import INIT, JOIN, api_port, etcd_folder, setting
 KUBELET_PORTS = (10250, 10248)
 MANAGER_PORTS = (10257, 10259)  # of the controller manager and the scheduler
 ETCD_PORTS = (2379, 2380)
-MANIFESTS = [
+MANIFEST_FILES = [
     f"/etc/kubernetes/manifests/{name}.yaml"
     for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 ]
@@ -32,7 +32,7 @@ KUBELET_CERTIFICATE = f"{KUBELET_FOLDER}/pki/kubelet-client-current.pem"
 def question(goal: Goal) -> FitnessQuestion:
     """The question for every host. As there are no facts yet, the control planes go by their likely addresses."""
     api_ports = list(dict.fromkeys([api_port(goal), api_port(goal, JOIN)]))
-    paths = [*MANIFESTS, BOOTSTRAP_KUBECONFIG, ADMIN_KUBECONFIG, CA_CERTIFICATE, API_SERVER_CERTIFICATE]
+    paths = [*MANIFEST_FILES, BOOTSTRAP_KUBECONFIG, ADMIN_KUBECONFIG, CA_CERTIFICATE, API_SERVER_CERTIFICATE]
     paths += filter(None, [KUBELET_CERTIFICATE, etcd_folder(goal), users_socket(goal, INIT), users_socket(goal, JOIN)])
     planes = [host.likely_address for host in goal.control_planes if len(goal.hosts) > 1]
     ports = [*api_ports, *(ETCD_PORTS if len(planes) > 1 else ())]

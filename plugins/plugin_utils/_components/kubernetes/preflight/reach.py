@@ -80,7 +80,7 @@ def _of_worker(goal: Goal, host: Host, leader: Host | None) -> Iterator[Unfit]:
 
 
 def _of_endpoint(goal: Goal, host: Host, first: Host) -> Iterator[Unfit]:
-    """Before there is a cluster, a load balancer need not answer. Whatever passes here, the join tries again."""
+    """A new host that cannot reach the API. Before there is a cluster, a load balancer need not answer."""
     named = named_endpoint(goal)
     target, port = split_endpoint(named) if named else (node_address(first), api_port(goal))
     attempt = _attempt(host, target, port)

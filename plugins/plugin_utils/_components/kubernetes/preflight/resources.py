@@ -13,7 +13,7 @@ from ...._plan.findings import Unfit
 from ...._plan.goal import Goal, Host
 from ...runtime.choice import runtime_name
 from ..cluster import find_leader
-from ..users_settings import KUBELET, argument, document_for, is_checked, likely_founder, setting
+from ..users_settings import KUBELET_CONFIG, argument, document_for, is_checked, likely_founder, setting
 from .question import fitness_of, member_of, newcomer_of
 
 CONTROL_PLANE_CPUS = 2
@@ -92,13 +92,13 @@ def _measures(disk: Disk) -> list[tuple[str, int, int, str]]:
 
 def _eviction_limits(goal: Goal, host: Host) -> dict[str, object]:
     """The user's limits replace all of the kubelet's own, unless they are to be merged."""
-    theirs = setting(goal, KUBELET, "evictionHard")
+    theirs = setting(goal, KUBELET_CONFIG, "evictionHard")
     flag = argument(goal, document_for(goal, host), "nodeRegistration.kubeletExtraArgs", "eviction-hard")
     if flag is not None:
         return dict(re.findall(r"([\w.]+)<([^,]+)", flag))
     if not isinstance(theirs, dict):
         return dict(EVICTION_DEFAULTS)
-    return {**(EVICTION_DEFAULTS if setting(goal, KUBELET, "mergeDefaultEvictionSettings") else {}), **theirs}
+    return {**(EVICTION_DEFAULTS if setting(goal, KUBELET_CONFIG, "mergeDefaultEvictionSettings") else {}), **theirs}
 
 
 def _amount(limit: str, total: int) -> float:

@@ -15,7 +15,7 @@ from ...._plan.findings import Unfit
 from ...._plan.goal import Goal, Host
 from ...runtime.choice import found_runtime, runtime_name
 from ..network import named_endpoint, virtual_address
-from ..users_settings import CLUSTER, INIT, JOIN, KUBELET, api_port, argument, document_for, listed, setting
+from ..users_settings import CLUSTER, INIT, JOIN, KUBELET_CONFIG, api_port, argument, document_for, listed, setting
 from .question import addresses_of, newcomer_of, users_socket
 
 _KUBELET_ARGUMENTS = "nodeRegistration.kubeletExtraArgs"
@@ -64,7 +64,11 @@ def _runtime(goal: Goal, host: Host, kind: str) -> Found:
     version = str(block["package"].get("version") or (runtime["version"] if runtime else ""))
     # Other runtimes tell the kubelet their driver, and it then ignores its own setting.
     stays_silent = name == "containerd" and version.lstrip("v").startswith("1.")
-    if kind == INIT and stays_silent and (driver := setting(goal, KUBELET, "cgroupDriver")) not in (None, "systemd"):
+    if (
+        kind == INIT
+        and stays_silent
+        and (driver := setting(goal, KUBELET_CONFIG, "cgroupDriver")) not in (None, "systemd")
+    ):
         yield "cgroupDriver", driver, "containerd is given systemd's", _REMOVE
 
 
@@ -75,8 +79,13 @@ def _fixed_values(goal: Goal, kind: str) -> Found:
     else:
         fixed += [
             (CLUSTER, "certificatesDir", "/etc/kubernetes/pki", "joins and `reset` need /etc/kubernetes/pki"),
-            (KUBELET, "staticPodPath", "/etc/kubernetes/manifests", "kubeadm writes to /etc/kubernetes/manifests"),
-            (KUBELET, "registerNode", True, "no node would appear"),
+            (
+                KUBELET_CONFIG,
+                "staticPodPath",
+                "/etc/kubernetes/manifests",
+                "kubeadm writes to /etc/kubernetes/manifests",
+            ),
+            (KUBELET_CONFIG, "registerNode", True, "no node would appear"),
         ]
     for document, key, needed, why in fixed:
         value = setting(goal, document, key)
