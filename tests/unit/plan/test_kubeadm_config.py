@@ -53,6 +53,21 @@ def test_the_users_file_and_patches_go_over_ours():
     }
 
 
+@pytest.mark.parametrize("section", ["networking", "apiServer"])
+def test_a_section_that_is_left_empty_keeps_ours(section):
+    assert config(text=f"kind: ClusterConfiguration\n{section}:\n  # for later").cluster() == config().cluster()
+
+
+def test_an_empty_registration_keeps_the_socket_and_the_address():
+    assert config(text="kind: JoinConfiguration\nnodeRegistration:").join(host("w1")) == config().join(host("w1"))
+
+
+def test_arguments_of_the_wrong_shape_are_left_for_kubeadm_to_refuse():
+    patch = "kind: ClusterConfiguration\nscheduler: {extraArgs: [--v=2]}"
+    arguments = config(kubeAdmPatches=[patch, patch], **GATES).cluster()["scheduler"]["extraArgs"]
+    assert (arguments[0]["name"], arguments[-1]) == ("feature-gates", "--v=2")
+
+
 def test_a_patch_does_not_make_a_worker_a_control_plane():
     made = config(kubeAdmPatches=["kind: JoinConfiguration\ncontrolPlane: {localAPIEndpoint: {bindPort: 6443}}"])
     assert "controlPlane" not in made.join(host("w1")) and "controlPlane" in made.join(host("cp2"))

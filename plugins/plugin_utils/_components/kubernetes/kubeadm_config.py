@@ -26,6 +26,7 @@ _OTHER_APIS = {
     "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
     "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
 }
+_SECTIONS = ("networking", "apiServer", "nodeRegistration")  # in which the rest of a run depends on our settings
 
 
 def feature_gates(goal: Goal) -> dict[str, bool]:
@@ -155,4 +156,6 @@ class KubeadmConfig:
         return [{"name": name, "value": value} for name, value in arguments.items()]
 
     def _document(self, kind: str, ours: Json) -> Json:
-        return dict(merge({"apiVersion": _OTHER_APIS.get(kind, self.api), "kind": kind, **ours}, self.theirs[kind]))
+        """Our document with the user's laid over it. A section that the user has left empty takes nothing away."""
+        theirs = {key: value for key, value in self.theirs[kind].items() if value is not None or key not in _SECTIONS}
+        return dict(merge({"apiVersion": _OTHER_APIS.get(kind, self.api), "kind": kind, **ours}, theirs))

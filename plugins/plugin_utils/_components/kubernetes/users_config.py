@@ -85,9 +85,15 @@ def merge(base: Any, over: Any, name: str = "") -> Any:
     Mappings merge and lists replace, but for arguments, which merge by name, and certificate names, which add up.
     """
     if name.lower().endswith("extraargs") and isinstance(over, list) and isinstance(base, list):
-        return [each for each in base if each["name"] not in {other.get("name") for other in over}] + over
+        replaced = [_name_of(each) for each in over]
+        return [each for each in base if _name_of(each) not in replaced] + over
     if name == "certSANs" and isinstance(over, list):
         return list(dict.fromkeys([*(base or []), *over]))
     if isinstance(base, dict) and isinstance(over, dict):
         return {**base, **{key: merge(base.get(key), value, str(key)) for key, value in over.items()}}
     return over
+
+
+def _name_of(argument: object) -> object:
+    """An argument's name. One of another shape stands for itself, and is left for kubeadm to refuse."""
+    return argument.get("name") if isinstance(argument, dict) else argument
