@@ -1,6 +1,7 @@
 """What is planned for a settled cluster from which something has gone, or whose pod network is in trouble."""
 
 import pytest
+import yaml
 
 from plugins.module_utils._components.kubernetes.marks import AwaitRegistration
 from plugins.module_utils._components.kubernetes.missing_objects import CreateMissing
@@ -204,3 +205,21 @@ def test_an_administrator_without_rights_is_refused_with_the_cure():
 def test_a_join_ends_only_when_there_is_a_node_to_label():
     made = plan_components(goal([host("cp1", "1.34.3"), host("w1")]))
     assert made.steps["w1"]["kubernetes.join.worker"].operations[-1] == AwaitRegistration()
+
+
+@pytest.mark.parametrize("text", ["apiServer:\n\textraArgs: []", "just words"])
+def test_a_config_map_that_was_broken_by_hand_is_refused_in_words(text):
+    wanted, view = settled()
+    view["configuration"] = text
+    (problem,) = plan_components(wanted).problems
+    assert "kubeadm-config" in problem.cause and "kubectl" in problem.remedy
+    assert findings(wanted, 0) == []
+
+
+def test_a_config_map_that_has_lost_its_subnets_is_refused_in_words():
+    wanted, view = settled()
+    stored = yaml.safe_load(view["configuration"])
+    del stored["networking"]
+    view["configuration"] = yaml.safe_dump(stored)
+    (problem,) = plan_components(wanted).problems
+    assert "podSubnet is not set" in problem.cause

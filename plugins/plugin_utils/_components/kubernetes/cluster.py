@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from ....module_utils._components.kubernetes.facts import FACTS, ClusterView
 from ....module_utils._components.kubernetes.marks import HOST_ANNOTATION
 from ....module_utils._contract.nodes import Node
+from ....module_utils._contract.wire import Json
 from ..._plan.builds import Build
 from ..._plan.goal import Goal, Host
 from .kubeadm_config import KubeadmConfig
+from .live_settings import yaml_mapping
 
 
 @dataclass
@@ -46,6 +48,11 @@ class Cluster:
 def view_from(host: Host | None) -> ClusterView | None:
     """What the API has said on a host, if it was asked there and has answered."""
     return FACTS.of(host.facts)["cluster"] if host and FACTS.is_in(host.facts) else None
+
+
+def stored_configuration(view: ClusterView | None) -> Json:
+    """The ClusterConfiguration in the cluster's ConfigMap. It is empty where that is gone, or cannot be read."""
+    return yaml_mapping(view["configuration"]) if view else {}
 
 
 def nodes_by_host(goal: Goal) -> dict[str, Node]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 
 import yaml
@@ -20,10 +19,11 @@ from ....module_utils._contract.wire import Json
 from ....module_utils._operations.operation import Operation
 from ..._plan.goal import Goal
 from ..._plan.plan import Plan, Step
-from .cluster import Cluster, api_server_of
+from .cluster import Cluster, api_server_of, stored_configuration
 from .role_files import only_those, role_objects
 from .step_names import COMPONENT, RESTORE_STEP
 from .users_config import users_documents
+from .users_settings import value_at
 
 KUBEADM_PARTS: tuple[Part, ...] = ("upload-config", "bootstrap-token", "addon/kube-proxy", "addon/coredns")
 _SWITCHES: dict[Part, str] = {"addon/coredns": "dns", "addon/kube-proxy": "proxy"}  # in a ClusterConfiguration
@@ -43,8 +43,8 @@ def is_asked_for(goal: Goal, view: ClusterView | None, part: Part) -> bool:
     skipped = theirs["InitConfiguration"].get("skipPhases") or []
     if any(f"{phase}/".startswith(f"{part}/") or part.startswith(f"{phase}/") for phase in skipped):
         return False
-    configurations = theirs["ClusterConfiguration"], _parsed(view["configuration"] if view else "")
-    return not any((each.get(_SWITCHES.get(part, "")) or {}).get("disabled") for each in configurations)
+    configurations = theirs["ClusterConfiguration"], stored_configuration(view)
+    return part not in _SWITCHES or not any(value_at(each, f"{_SWITCHES[part]}.disabled") for each in configurations)
 
 
 def missing_kubeadm_objects(goal: Goal, view: ClusterView) -> dict[Part, list[ManifestObject]]:
@@ -75,12 +75,7 @@ def _restore(cluster: Cluster, part: Part, missing: list[ManifestObject]) -> lis
 def _documents(cluster: Cluster) -> list[Json]:
     """What the cluster was formed with, but its ClusterConfiguration as it is now."""
     init, configuration, *others = cluster.config.init(cluster.leader)
-    live = _parsed(cluster.view["configuration"] if cluster.view else "")
+    live = stored_configuration(cluster.view)
     if live.get("apiVersion") == configuration["apiVersion"]:
         configuration = live
     return [init, {**configuration, "kubernetesVersion": f"v{api_server_of(cluster.leader)}"}, *others]
-
-
-@functools.cache
-def _parsed(configuration: str) -> Json:
-    return dict(yaml.safe_load(configuration) or {})

@@ -27,7 +27,7 @@ _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 def kubelet_config(host: Host) -> Json:
     """The config of a host's kubelet. It is empty where that is not known."""
-    return _parsed(FACTS.of(host.facts)["kubelet"]) if FACTS.is_in(host.facts) else {}
+    return yaml_mapping(FACTS.of(host.facts)["kubelet"]) if FACTS.is_in(host.facts) else {}
 
 
 def flags(host: Host, pod: str) -> list[str]:
@@ -103,7 +103,8 @@ def _measure(value: object) -> object:
 
 
 @functools.cache
-def _parsed(text: str) -> Json:
+def yaml_mapping(text: str) -> Json:
+    """The mapping in a text, or an empty one where it has none. The result is shared: do not change it."""
     try:
         config = yaml.safe_load(text)
     except yaml.YAMLError:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import yaml
-
 from ....module_utils._components.kubernetes.facts import ClusterView, SettingsRecord
 from ....module_utils._components.kubernetes.kubelet import KUBELET, ResetManagers
 from ....module_utils._components.kubernetes.notes import SETTINGS_NOTE, STALE_MANAGERS_NOTE, UNPROVEN_NOTE
@@ -33,7 +31,7 @@ from ..._plan.mends import may_mend
 from ..._plan.out_of_service import while_out_of_service
 from ..._plan.plan import Plan, Step
 from . import fixed_settings
-from .cluster import Cluster
+from .cluster import Cluster, stored_configuration
 from .inputs import forming_inputs
 from .kubeadm_config import KubeadmConfig
 from .kubeadm_objects import is_asked_for
@@ -66,7 +64,7 @@ class SettingsPlanner:
         self._plan = plan
         self._record = record_of(goal, cluster.view)
         self._wanted = digests(goal)
-        self._live: Json = yaml.safe_load(cluster.view["configuration"] if cluster.view else "") or {}
+        self._live = stored_configuration(cluster.view)
         self._of_types: dict[str, dict[str, str]] = {}
         # The control plane that stores the settings just before its upgrade, if any.
         self._upgrader = next((host for host in cluster.upgrades if host.role == CONTROL_PLANE), None)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 
-import yaml
-
 from ....module_utils._components.kubernetes.facts import FACTS
 from ....module_utils._contract.nodes import CONTROL_PLANE
 from ....module_utils._contract.versions import numbers, satisfies, upstream_version
@@ -14,7 +12,7 @@ from ..._plan.findings import Refusal
 from ..._plan.goal import Goal, Host, names_of
 from ..defaults import default_version
 from . import upstream
-from .cluster import Cluster, api_server_of, find_leader, is_foreign, view_from
+from .cluster import Cluster, api_server_of, find_leader, is_foreign, stored_configuration, view_from
 from .kubeadm_config import KubeadmConfig
 from .network import endpoint
 from .upgrades import order_upgrade, unfinished_upgrades
@@ -27,6 +25,7 @@ from .users_settings import (
     likely_founder,
     possible_founders,
     setting,
+    value_at,
 )
 
 OLDEST_KUBERNETES = (1, 28)
@@ -42,7 +41,10 @@ def survey(goal: Goal) -> Cluster:
     _check_members(goal)
     leader = find_leader(goal.control_planes) or _founder(goal)
     view = view_from(leader)
-    live = yaml.safe_load(view["configuration"] if view else "") or {}
+    live = stored_configuration(view)
+    if view and view["configuration"].strip() and not live:
+        cause = "The ClusterConfiguration in the ConfigMap kubeadm-config is not a valid YAML mapping."
+        raise Refusal(None, cause, "Correct it with `kubectl -n kube-system edit configmap kubeadm-config`.")
     current = upstream_version(live.get("kubernetesVersion", "")) or api_server_of(leader) or ""
     build = upstream.wanted_build(goal, upstream.PROGRAMS_RECIPE)
     pin = upstream.pinned_version(goal, build)
@@ -124,10 +126,11 @@ def check_fixed_settings(wanted: Json, live: Json) -> None:
     """Refuse a ClusterConfiguration that differs from the live one in what cannot change."""
     pairs = {"API endpoint": (live.get("controlPlaneEndpoint"), wanted["controlPlaneEndpoint"])}
     for key in ("podSubnet", "serviceSubnet"):
-        pairs[key] = live["networking"].get(key), wanted["networking"][key]
+        pairs[key] = value_at(live, f"networking.{key}"), wanted["networking"][key]
     for what, (has, asked) in pairs.items():
         if has != asked:
-            raise Refusal(None, f"The cluster's {what} is {has}, and cannot become {asked} without a reset.")
+            cause = f"The cluster's {what} is {has or 'not set'}, and cannot become {asked} without a reset."
+            raise Refusal(None, cause)
 
 
 def _check_newcomers(goal: Goal, cluster: Cluster) -> None:
