@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ....module_utils._components.kubernetes.disks import Disk
 from ....module_utils._components.kubernetes.facts import FACTS
 from ....module_utils._components.kubernetes.fitness_facts import FACTS as FITNESS
-from ....module_utils._components.kubernetes.fitness_facts import KUBELET_FOLDER, Disk, FitnessFacts
+from ....module_utils._components.kubernetes.fitness_facts import KUBELET_FOLDER, FitnessFacts
 from ....module_utils._components.kubernetes.settings_facts import FACTS as SETTINGS
 from ....module_utils._components.kubernetes.static_pods import STATIC_PODS
 from ....module_utils._contract.facts import Facts
