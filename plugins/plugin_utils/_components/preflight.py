@@ -47,7 +47,7 @@ def _enter(problem: Problem, component: Component, host: Host, plan: Plan) -> No
         plan.problems.append(problem)
     elif host.has_templates_due_before(component.phase) and not problem.final:
         plan.in_doubt.setdefault(host.name, []).append(component.name)
-        plan.advice.append(f"{problem} The host will fail unless one of its templates sees to that first.")
+        plan.advice.append(f"{problem} The host will fail unless a template that runs earlier puts that right.")
     elif problem not in plan.unfit.setdefault(host.name, []):
         plan.unfit[host.name].append(problem)
 

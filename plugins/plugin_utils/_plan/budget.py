@@ -80,7 +80,7 @@ def problems_of_budget(goal: Goal, plan: Plan, budget: Budget, coming_back: Coll
         f"{waiting[0]} has to leave service, but rollout.maxUnavailable allows {budget['mostUnavailable']}, "
         f"and these are out of service already: {', '.join(staying_down)}."
     )
-    return [Problem(None, cause, "Bring them back, begin their `maintenance`, or allow more.")]
+    return [Problem(None, cause, "Bring them back, run `maintenance` for them, or raise rollout.maxUnavailable.")]
 
 
 def _needs_turn(goal: Goal, host: Host, plan: Plan) -> bool:

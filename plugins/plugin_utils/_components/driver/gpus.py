@@ -19,6 +19,9 @@ FIRST_OPEN_BY_DEFAULT = 560
 FIRST_OPEN_ONLY = 615
 FIRST_WITH_SEPARATE_FABRIC_MANAGER = 620
 
+_LET_US_CHOOSE = "Set nvidiaDriver.modules to auto."
+_DO_WITHOUT = "Turn nvidiaDriver.install off for this host."
+
 
 def needs_old_branch(gpus: list[int]) -> bool:
     """Whether any GPU is older than Turing, and so has neither open modules nor the newest branches."""
@@ -33,25 +36,32 @@ def has_rack_nvlink(gpus: list[int]) -> bool:
 def choose_modules(gpus: list[int], branch: int | None, asked: Modules | None) -> Modules:
     """The kind of modules to install, or raise where none would work. A `branch` of None is a recent one."""
     if any(gpu < FIRST_MAXWELL for gpu in gpus):
-        raise ProvisionError("its GPU is older than Maxwell, and no maintained driver supports it.")
+        raise ProvisionError(f"its GPU is older than Maxwell, and no maintained driver supports it. {_DO_WITHOUT}")
     needs_proprietary = needs_old_branch(gpus)
     needs_open = any(gpu >= FIRST_BLACKWELL or gpu in GRACE_HOPPER for gpu in gpus)
     if needs_proprietary and needs_open:
-        raise ProvisionError("one of its GPUs needs the open modules, and another the proprietary ones.")
+        raise ProvisionError(
+            "one of its GPUs needs the open modules, and another the proprietary ones. "
+            "No driver can run both: take one kind out of the host."
+        )
     if needs_proprietary:
         if branch and branch > LAST_BRANCH_FOR_VOLTA:
             raise ProvisionError(
-                f"its GPU is older than Turing, which branch {LAST_BRANCH_FOR_VOLTA} is the last to support."
+                f"its GPU is older than Turing, which branch {LAST_BRANCH_FOR_VOLTA} is the last to support. "
+                "Name that branch, or no version at all, in nvidiaDriver."
             )
         if asked == "open":
-            raise ProvisionError("its GPU is older than Turing, and needs the proprietary modules.")
+            raise ProvisionError(
+                "its GPU is older than Turing, and needs the proprietary modules. "
+                "Set nvidiaDriver.modules to auto, and use neither an open branch nor `source: git`."
+            )
         return "proprietary"
     if needs_open:
         if asked == "proprietary":
-            raise ProvisionError("its GPU needs the open modules.")
+            raise ProvisionError(f"its GPU needs the open modules. {_LET_US_CHOOSE}")
         return "open"
     if asked == "proprietary" and branch and branch >= FIRST_OPEN_ONLY:
-        raise ProvisionError(f"branch {branch} has only the open modules.")
+        raise ProvisionError(f"branch {branch} has only the open modules. {_LET_US_CHOOSE}")
     if asked:
         return asked
     return "proprietary" if branch and branch < FIRST_OPEN_BY_DEFAULT else "open"

@@ -56,7 +56,7 @@ def install_new_driver(driver: Comparison) -> Installation:
     if driver.block["source"] == "package":
         installs = [whole_driver(driver, version, modules)]
     elif not version and (driver.needs_fabric_manager or driver.build):
-        raise Refusal(host.name, "the driver's version cannot be told from its file's name, or from version.mk.")
+        raise _refusal_of_unknown_version(driver)
     else:
         installs = services(driver, version, modules)
     preparation += [replace(install, download_only=True) for install in installs]
@@ -68,6 +68,14 @@ def install_new_driver(driver: Comparison) -> Installation:
         change.append(_runfile(driver, ["--dkms", *_module_arguments(branch, modules)]))
     becomes: ComponentEntry = {"version": version or "", "modules": modules}
     return Installation(preparation, [*change, *installs, *future_headers(driver)], becomes)
+
+
+def _refusal_of_unknown_version(driver: Comparison) -> Refusal:
+    if driver.build:
+        cause = "the driver's version cannot be told, since the source tree has no version.mk that names it."
+        return Refusal(driver.host.name, cause, "Let nvidiaDriver.git name a tree of open-gpu-kernel-modules.")
+    cause = "Fabric Manager needs the driver's exact version, which cannot be told from the runfile's name."
+    return Refusal(driver.host.name, cause, "Keep NVIDIA's name for it, such as NVIDIA-Linux-x86_64-580.95.05.run.")
 
 
 def _runfile(driver: Comparison, arguments: list[str]) -> RunInstaller:

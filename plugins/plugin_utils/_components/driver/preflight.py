@@ -62,7 +62,8 @@ def _installing_problems(driver: Comparison, found: Obstacles) -> Iterator[Unfit
     name = driver.host.name
     has, needs = driver.host.system["arch"], _runfiles_architecture(driver)
     if needs not in (None, has):
-        yield Unfit(name, f"it is {has}, and the runfile is for {needs}.", "Give it a type that names another runfile.")
+        remedy = f"Name a runfile for {has}. Where the hosts differ, give this one an EnvironmentType that does."
+        yield Unfit(name, f"it is {has}, and the runfile is for {needs}.", remedy)
     if driver.block["source"] == "package" and found["runfile"]:
         cause = "a runfile has installed its driver, whose libraries would not match those of the packages."
         yield Unfit(name, cause, f"Run `{UNINSTALLER} --silent` there, or use `source: runfile`.")

@@ -41,7 +41,7 @@ def plan_addons(goal: Goal, cluster: Cluster, plan: Plan) -> None:
     plugin = wanted["network"]
     if known.get("network", "none") not in (plugin, "none"):
         cause = f"The cluster's network is {known['network']}, and cannot become {plugin} without a reset."
-        plan.problems.append(Problem(None, cause))
+        plan.problems.append(Problem(None, cause, f"Set kubernetes.network.plugin to {known['network']}."))
     differs, missing = _differences(has, wanted), _missing(cluster.view)
     work: list[tuple[str, list[Operation]]] = []
     if differs & _NETWORK_SETTINGS and plugin != "none":

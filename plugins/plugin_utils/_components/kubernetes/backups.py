@@ -20,7 +20,7 @@ from ....module_utils._contract.versions import numbers
 from ..._plan.findings import Problem, Refusal
 from ..._plan.goal import Goal, Host, names_of
 from ..._plan.plan import Plan, Step
-from .cluster import find_leader, is_foreign, view_from
+from .cluster import CHECK_API, find_leader, is_foreign, view_from
 from .network import named_endpoint
 from .preflight.question import addresses_of, member_of
 from .settings import record_of
@@ -40,7 +40,7 @@ def plan_backup(goal: Goal, plan: Plan) -> None:
     """Add the step in which a control plane makes the archive."""
     leader = find_leader(goal.control_planes)
     if not leader or not (view := view_from(leader)):
-        raise Refusal(None, "No API server answers, so there is nothing to back up.")
+        raise Refusal(None, "No API server answers, so there is nothing to back up.", CHECK_API)
     if not etcd_folder(goal):
         raise Refusal(None, "The cluster's etcd runs elsewhere, and has to be backed up there.")
     plan.leader = leader.name

@@ -13,6 +13,9 @@ from ..._plan.goal import Goal, Host
 from .kubeadm_config import KubeadmConfig
 from .live_settings import yaml_mapping
 
+# The remedy in any refusal for want of an API server.
+CHECK_API = "To find out why, run `status`, or read `journalctl -u kubelet` on a control plane."
+
 
 @dataclass
 class Cluster:

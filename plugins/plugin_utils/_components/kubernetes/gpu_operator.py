@@ -22,7 +22,7 @@ from ..._plan.inputs import digest
 from ..._plan.plan import Plan, Step
 from ..defaults import default_version
 from ..helm import helm_download
-from .cluster import Cluster, find_leader
+from .cluster import CHECK_API, Cluster, find_leader
 from .operator_values import is_on, operator_values, specs_in_use, wants_operator
 from .step_names import ALLOCATABLE_STEP, COMPONENT, OPERATOR_STEP, POLICY_STEP, READY_STEP
 
@@ -39,7 +39,8 @@ def plan_operator(goal: Goal, cluster: Cluster, plan: Plan) -> None:
     values, found = operator_values(goal), _facts_of(cluster.leader)
     plan.problems += _problems(goal, values)
     if cluster.exists and not found:
-        plan.problems.append(Problem(None, f"The API did not tell {cluster.leader.name} about the GPU Operator."))
+        cause = f"{cluster.leader.name} could not read the GPU Operator's Helm release from the API."
+        plan.problems.append(Problem(None, cause, CHECK_API))
         return
     installs = _plan_release(goal, cluster, plan, values, found)
     if not is_on(values, "clusterPolicy", "deployCR"):
@@ -115,7 +116,7 @@ def _problems(goal: Goal, values: Json) -> Iterator[Problem]:
     toolkits = [block for spec in specs_in_use(goal) if (block := spec["nvidiaContainerToolkit"])["install"]]
     if toolkits and is_on(values, "toolkit"):
         cause = "gpuOperator.values turns on the Operator's toolkit, and nvidiaContainerToolkit installs another."
-        yield Problem(None, cause, "Keep one.")
+        yield Problem(None, cause, "Keep one: turn off either that value or nvidiaContainerToolkit.install.")
     if not all(block["setAsDefault"] for block in toolkits):
         cause = "The GPU Operator needs nvidia as the default runtime, where it does not bring the toolkit itself."
         yield Problem(None, cause, "Turn nvidiaContainerToolkit.setAsDefault on.")

@@ -73,12 +73,15 @@ def _check_without_leader(goal: Goal, plan: Plan) -> None:
         members = {host.name for host in goal.hosts if planes and host.role == WORKER}
     if planes and staying:
         cause = f"The API does not answer on {names_of(staying)}, so {names_of(planes)} cannot leave etcd safely."
-        plan.problems.append(Problem(None, cause))
+        plan.problems.append(Problem(None, cause, "Bring a control plane that stays back first, or reset all hosts."))
     elif orphans := [host for host in goal.hosts if host.name in members and not host.in_run]:
         cause = f"This would leave {names_of(orphans)} without a control plane."
         plan.problems.append(Problem(None, cause, "Reset them too."))
     elif staying:
-        plan.warnings.append(f"The API does not answer on {names_of(staying)}, so the cluster still lists these nodes.")
+        plan.warnings.append(
+            f"The API does not answer on {names_of(staying)}, so the cluster still lists these nodes. "
+            "Once it answers, run this `reset` again."
+        )
 
 
 def _has_to_leave(host: Host) -> bool:

@@ -23,7 +23,7 @@ from ....module_utils._operations.operation import Operation
 from ..._plan.findings import Problem, Refusal
 from ..._plan.goal import Goal, Host, names_of
 from ..._plan.plan import Plan, Step
-from .cluster import Cluster, find_leader, nodes_by_host, view_from
+from .cluster import CHECK_API, Cluster, find_leader, nodes_by_host, view_from
 from .pod_network import proof_of_health
 from .step_names import BEGIN_MAINTENANCE_STEP, COMPONENT, END_MAINTENANCE_STEP, MARK_ABSENT_STEP
 
@@ -37,13 +37,13 @@ def plan_beginning(goal: Goal, plan: Plan) -> None:
     """Have each host that answers drain and mark its node. The leader marks those of the others."""
     leader = find_leader(goal.control_planes)
     if not leader or not (view := view_from(leader)):
-        raise Refusal(None, "No API server answers, so no node can be marked as in maintenance.")
+        raise Refusal(None, "No API server answers, so no node can be marked as in maintenance.", CHECK_API)
     plan.leader, nodes = leader.name, nodes_by_host(goal)
     hosts = [host for host in goal.hosts if host.in_run]
     if len(hosts) == len(goal.hosts) > 1:
         raise Refusal(None, "This would take every host out of service.", "Name the hosts with --limit.")
     if without_node := [host for host in hosts if host.name not in nodes]:
-        raise Refusal(None, f"The cluster has no node of {names_of(without_node)}.")
+        raise Refusal(None, f"The cluster has no node of {names_of(without_node)}.", "Let --limit name only nodes.")
     plan.problems += _problems_of_etcd(hosts, nodes, list(view["nodes"].values()))
     names, absent = {id(node): name for name, node in view["nodes"].items()}, {}
     for host in hosts:
@@ -77,7 +77,7 @@ def plan_beginning(goal: Goal, plan: Plan) -> None:
 def plan_ending(goal: Goal, cluster: Cluster, plan: Plan) -> None:
     """Add, after all else that a run does, the step that verifies a node and gives it back."""
     if not cluster.view:
-        raise Refusal(None, "No API server answers, so no maintenance can end.")
+        raise Refusal(None, "No API server answers, so no maintenance can end.", CHECK_API)
     for host in goal.active:
         if is_in_maintenance(cluster.node(host)):
             operations: list[Operation] = [proof_of_health(goal), EndMaintenance()]
@@ -95,4 +95,4 @@ def _problems_of_etcd(hosts: list[Host], nodes: dict[str, Node], all_nodes: list
     if not leaving or len(planes) <= 2 or len(staying) > len(planes) // 2:
         return []
     cause = f"Without {names_of(leaving)}, {len(staying)} of {len(planes)} control planes would serve: etcd needs more."
-    return [Problem(None, cause)]
+    return [Problem(None, cause, "More than half have to stay. Take fewer at a time, or bring the others back first.")]

@@ -42,7 +42,8 @@ def cluster_of_backup(goal: Goal) -> Cluster:
     index = index_of(goal)
     version, build = index["kubernetesVersion"], upstream.wanted_build(goal, upstream.PROGRAMS_RECIPE)
     if unfit := [host.name for host in goal.control_planes if not host.in_run]:
-        raise Refusal(None, f"A restore needs every control plane, and cannot have {', '.join(unfit)}.")
+        cause = f"A restore needs every control plane, and the preflight has refused {', '.join(unfit)}."
+        raise Refusal(None, cause, "Put that right, or take such a host out of the inventory.")
     if (pin := upstream.pinned_version(goal, build)) and not satisfies(version, pin):
         cause = f"The backup is of Kubernetes {version}, and the spec asks for {pin}."
         raise Refusal(None, cause, f"Restore it with release.version {version}, and upgrade afterwards.")

@@ -66,7 +66,7 @@ def plan_standalone(goal: Goal, host: Host, plan: Plan, recheck: bool) -> None:
         version = upstream.full_version(goal, version)
         operations = _kind(goal, host, version, build)
         if block["devicePlugin"]["install"]:
-            plan.warnings.append("devicePlugin does not apply to kind, inside whose node nothing is installed.")
+            plan.warnings.append("devicePlugin does not apply to kind: no add-on is installed in its cluster.")
     if block.get("kubeConfig") or block["remoteAccess"]:
         plan.warnings.append("kubeConfig and remoteAccess are for kubeadm. The login user has the kubeconfig.")
     plan.advice += [advice for advice in kubernetes_advice(goal, version) if advice not in plan.advice]

@@ -12,9 +12,10 @@ from ..._plan.findings import Refusal
 from ..._plan.goal import Goal, Host, names_of
 from ..defaults import default_version
 from . import upstream
-from .cluster import Cluster, api_server_of, find_leader, is_foreign, stored_configuration, view_from
+from .cluster import CHECK_API, Cluster, api_server_of, find_leader, is_foreign, stored_configuration, view_from
 from .kubeadm_config import KubeadmConfig
 from .network import endpoint
+from .preflight.resources import BOOT_WITH_V2
 from .upgrades import order_upgrade, unfinished_upgrades
 from .users_config import users_documents
 from .users_settings import (
@@ -55,7 +56,8 @@ def survey(goal: Goal) -> Cluster:
         if FACTS.of(leader.facts)["isForbidden"]:
             raise Refusal(None, f"The API denies admin.conf on {leader.name} its rights.", _GRANT_RIGHTS)
         if version != current or not all(host.joined for host in goal.active):
-            raise Refusal(None, f"The API does not answer on {leader.name}, so no node can join or be upgraded.")
+            cause = f"The API does not answer on {leader.name}, so no node can join or be upgraded."
+            raise Refusal(None, cause, CHECK_API)
     elif cluster.exists:
         if live:
             check_fixed_settings(cluster.config.cluster(), live)
@@ -98,10 +100,12 @@ def _check_members(goal: Goal) -> None:
     """Refuse hosts that cannot be nodes of one cluster of ours, in the roles that the inventory gives them."""
     members = [host for host in goal.hosts if host.joined]
     if foreign := list(filter(is_foreign, members)):
-        raise _refusal_of(foreign, "in a cluster that gpudeck.provision did not set up, and left alone.")
+        remedy = "Take such a host out of the inventory, or out of that cluster with `kubeadm reset`."
+        raise _refusal_of(foreign, "in a cluster that gpudeck.provision did not set up, and left alone.", remedy)
     authorities = [FACTS.of(host.facts)["authority"] for host in members]
     if others := [host for host, authority in zip(members, authorities) if authority != authorities[0]]:
-        raise _refusal_of(others, f"in another cluster than {members[0].name}.", "Reset one side first.")
+        remedy = "An Environment has one cluster: reset the hosts of the other, or take them out of the inventory."
+        raise _refusal_of(others, f"in another cluster than {members[0].name}.", remedy)
     for host in members:
         if bool(api_server_of(host)) != (host.role == CONTROL_PLANE):
             raise Refusal(None, f"{host.name} did not join as a {host.role}.", "To change its role, reset it first.")
@@ -114,6 +118,7 @@ def _founder(goal: Goal) -> Host:
             None,
             f"{names_of(silent)} did not answer, and no other control plane holds a cluster. "
             "None is formed until every control plane has answered, since it could be a second one.",
+            "Bring those hosts back, or take them out of the inventory.",
         )
     if orphans := [host for host in goal.hosts if host.joined]:
         raise _refusal_of(orphans, "in a cluster that no control plane here belongs to.", "Reset them first.")
@@ -130,16 +135,17 @@ def check_fixed_settings(wanted: Json, live: Json) -> None:
     for what, (has, asked) in pairs.items():
         if has != asked:
             cause = f"The cluster's {what} is {has or 'not set'}, and cannot become {asked} without a reset."
-            raise Refusal(None, cause)
+            raise Refusal(None, cause, "Give the spec the value that the cluster has.")
 
 
 def _check_newcomers(goal: Goal, cluster: Cluster) -> None:
     """Refuse what would make kubeadm fail on a host that joins or is upgraded."""
     if str(cluster.config.cluster()["kubernetesVersion"]).removeprefix("v") != cluster.version:
-        raise Refusal(None, f"kubeadm's config names another version than {cluster.version}.", "Use release.version.")
+        remedy = "Take kubernetesVersion out of kubeAdmConfig and kubeAdmPatches, and set kubernetes.release.version."
+        raise Refusal(None, f"kubeadm's config names another version than {cluster.version}.", remedy)
     hosts = [host for host in goal.active if not host.joined] + cluster.upgrades
     if old := [host for host in hosts if not host.system["cgroupV2"] and _needs_cgroup_v2(goal, cluster, host)]:
-        raise _refusal_of(old, f"booted with cgroup v1, which Kubernetes {cluster.version} refuses.", "Boot with v2.")
+        raise _refusal_of(old, f"booted with cgroup v1, which Kubernetes {cluster.version} refuses.", BOOT_WITH_V2)
     if packaged := [host for host in cluster.upgrades if "kubelet" in host.facts["packages"]]:
         raise _refusal_of(packaged, "the package `kubelet` is installed, whose unit would override ours.", "Purge it.")
 

@@ -29,7 +29,8 @@ def order_upgrade(goal: Goal, cluster: Cluster, current: str) -> None:
     running += [each["version"] for each in begun.values()]
     newest, oldest = max(running, key=numbers), min(running, key=numbers)
     if numbers(target) < numbers(newest):
-        raise Refusal(None, f"Kubernetes {target} would be a downgrade from {newest}, which kubeadm cannot do.")
+        cause = f"Kubernetes {target} would be a downgrade from {newest}, which kubeadm cannot do."
+        raise Refusal(None, cause, f"Ask for {newest} or later, or reset the cluster first.")
     behind = [host for host in goal.hosts if host.joined and (host.name in begun or _is_behind(cluster, host))]
     if not behind and current == target:
         return
@@ -60,7 +61,7 @@ def _refusal_without(planes: list[Host], target: str) -> Refusal:
     """The refusal of an upgrade that needs control planes which did not answer, or which the run leaves out."""
     cause = f"The upgrade to {target} starts with the control planes"
     if silent := [host for host in planes if not host.facts]:
-        return Refusal(None, f"{cause}, and cannot reach {names_of(silent)}.")
+        return Refusal(None, f"{cause}, and cannot reach {names_of(silent)}.", "Bring them back first.")
     return Refusal(None, f"{cause}, and this run leaves out {names_of(planes)}.", "Let --limit include them.")
 
 

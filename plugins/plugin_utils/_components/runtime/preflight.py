@@ -134,7 +134,7 @@ def _config_problems(goal: Goal, host: Host, traces: RuntimeFacts) -> Iterator[P
         key[-1] == "conf_dir" for key in extra_values(goal.spec["containerRuntime"].get("extraConfig", ""))
     )
     if (folder := traces.get("cniConfigFolder")) and goal.nodes_become_ready and not is_set_anew:
-        cause = f"containerd looks for the pod network in {folder}, but its config comes to {CNI_CONFIG_FOLDER}."
+        cause = f"containerd looks for the pod network in {folder}, but that is written to {CNI_CONFIG_FOLDER}."
         yield Unfit(host.name, cause, "Take `cni.conf_dir` out of containerd's config.")
 
 

@@ -17,7 +17,7 @@ from ..cluster import find_leader, is_foreign, view_from
 from ..expiry import can_renew, due_certificates, seconds_left
 from ..step_names import COMPONENT
 from .question import addresses_of, member_of
-from .resources import SET_CLOCK
+from .resources import BOOT_WITH_V2, SET_CLOCK
 
 # The certificates without which a node does not work.
 _ESSENTIAL = (
@@ -128,4 +128,4 @@ def _cgroups(host: Host, member: Member) -> Iterator[tuple[str, str]]:
     if refuses is None:
         refuses = bool(version and numbers(version) >= (1, 35))
     if refuses and not host.system["cgroupV2"]:
-        yield "it has been booted with cgroup v1, which its kubelet refuses.", "Boot it with v2."
+        yield "it has been booted with cgroup v1, which its kubelet refuses.", BOOT_WITH_V2

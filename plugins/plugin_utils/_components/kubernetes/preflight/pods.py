@@ -13,7 +13,7 @@ from ..users_settings import CLUSTER, INIT, KUBELET_CONFIG, argument, document_f
 from .question import fitness_of, newcomer_of, node_address
 
 NODE_PREFIX = 24  # of the range that each node gets out of the pod subnet
-_RESOLVER = "Put a real server in /etc/resolv.conf, or patch resolvConf into the KubeletConfiguration."
+_RESOLVER = "Put a real server in /etc/resolv.conf, or name a file that has one in kubelet.resolvConf."
 
 
 def problems(goal: Goal, host: Host) -> Iterator[Problem]:

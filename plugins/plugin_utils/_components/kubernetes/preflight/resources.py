@@ -30,6 +30,7 @@ CLOCK_LIMIT = 600
 CLOCK_ADVICE = 120
 CERTIFICATE_LIFE = 365 * 86400
 SET_CLOCK = "Set the clocks, for example with `timedatectl set-ntp true`."
+BOOT_WITH_V2 = "Boot it with v2, by adding systemd.unified_cgroup_hierarchy=1 to the kernel's arguments."
 _UNITS = {"": 1, **{f"{unit}i": 1024**n for n, unit in enumerate("KMGT", 1)}}
 _UNITS |= {unit: 1000**n for n, unit in enumerate("kMGT", 1)}
 
@@ -44,13 +45,13 @@ def problems(goal: Goal, host: Host) -> Iterator[Unfit]:
     ):
         if host.role == CONTROL_PLANE and has < needs and is_checked(goal, document_for(goal, host), check):
             cause = f"kubeadm wants {needs} {what} for a control plane, and it has {has}."
-            remedy = f"Use a larger host, or patch {check} into nodeRegistration.ignorePreflightErrors."
+            remedy = f"Use a larger host, or add {check} to nodeRegistration.ignorePreflightErrors in kubeAdmPatches."
             yield Unfit(host.name, cause, remedy, final=True)
     if (missing := newcomer["missingControllers"]) and is_checked(goal, document_for(goal, host), "SystemVerification"):
         cause = f"its kernel offers no cgroup controller for {', '.join(missing)}, which the kubelet needs."
         yield Unfit(host.name, cause, "Turn that on among the kernel's arguments, as with cgroup_enable=memory.")
     for cause in _disk_pressure(goal, host):
-        yield Unfit(host.name, cause, "Make room, or patch lower limits into the kubelet's evictionHard.")
+        yield Unfit(host.name, cause, "Make room, or set lower limits in kubelet.evictionHard.")
     if fault := _clock_fault(goal, host):
         yield Unfit(host.name, fault, SET_CLOCK)
 
