@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from benchmarks import plain_shell, tools
+from benchmarks import plain_shell, tools, traffic
 from benchmarks.bench import Bench, in_turns
 from benchmarks.process import Command, Failure
 from benchmarks.table import Row, markdown
@@ -35,11 +35,14 @@ kubectl get runtimeclass/nvidia serviceaccount/default -o name
 def first_run(bench: Bench) -> list[Row]:
     """a control plane and a worker on fresh hosts, against the same steps in plain shell"""
     states: list[list[str]] = []
+    sent: dict[tuple[str, str], list[float]] = {}  # by label and tool
 
     def build(label: str, command_for: Callable[[Sequence[Host]], Command]) -> float:
         hosts = bench.fresh_hosts("cp1", "w1")
         command = command_for(hosts)
+        traffic.start_counting()
         run = bench.run(label, command)
+        sent.setdefault((label, command.tool), []).append(traffic.megabytes_sent())
         states.append(_state(hosts))
         if differences := "\n".join(difflib.unified_diff(states[0], states[-1], "first", "now", lineterm="", n=0)):
             raise Failure(f"{command.tool} left the hosts in another state than the first run did:\n{differences}")
@@ -59,6 +62,7 @@ def first_run(bench: Bench) -> list[Row]:
     return [
         Row(LABEL, "s", ours, plain_shell.NAME, theirs, max_ratio=1.25),
         Row(FETCHING, "s", fetching, plain_shell.NAME, theirs),
+        Row(f"{FETCHING}: sent by the controller", "MB", sent[FETCHING, tools.US], "without it", sent[LABEL, tools.US]),
     ]
 
 
