@@ -5,11 +5,17 @@ from __future__ import annotations
 from typing import Callable
 
 from .._spec.fields import Spec
-from .aws.provider import Aws
 from .provider import Provider
 
+
+def _aws(region: str) -> Provider:
+    from .aws.provider import Aws  # here, as every playbook loads this module, and few need a cloud
+
+    return Aws(region)
+
+
 # Each is called with a region, which is empty where the user's settings for that cloud are to name it.
-PROVIDERS: dict[str, Callable[[str], Provider]] = {"aws": Aws}
+PROVIDERS: dict[str, Callable[[str], Provider]] = {"aws": _aws}
 
 
 def cloud_of(spec: Spec) -> str | None:

@@ -23,6 +23,8 @@ from .bundle import Bundle, write_bundle
 if TYPE_CHECKING:
     from .download import Downloader
 
+NEEDS_REQUESTS = "the controller needs the Python package requests; install it beside Ansible: pip install requests"
+
 
 class RefusedDownload(ProvisionError):
     """A server's answer that trying again would not change. `challenge` says which credentials it wants, if any."""
@@ -141,9 +143,7 @@ class Fetcher:
         try:
             from .download import Downloader
         except ImportError:
-            raise ProvisionError(
-                "the controller needs the Python package requests; install it beside Ansible: pip install requests"
-            ) from None
+            raise ProvisionError(NEEDS_REQUESTS) from None
         with self._setting_up:
             if self._downloader is None:
                 self._downloader = Downloader(self._store, self._ca_bundle, self._proxy)

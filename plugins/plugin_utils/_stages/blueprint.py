@@ -8,10 +8,9 @@ from dataclasses import replace
 
 from ...module_utils._contract.errors import ProvisionError
 from .._cloud.blueprint import NETWORK, Blueprint, blueprint_of
-from .._cloud.caller import ADDRESS_URL, callers_range
 from .._components.environment import goal_of
 from .._components.registry import CLUSTER, wanted_by
-from .._fetch.route import trusted_authorities
+from .._fetch.fetch import NEEDS_REQUESTS
 from .._fetch.scripts import gather_scripts
 from .._plan.goal import Goal, Host
 from .._spec.load import Environment
@@ -76,6 +75,11 @@ def login_for_inventory(task: Task, environment: Environment) -> Variables:
 
 def look_up_caller(task: Task, blueprint: Blueprint) -> str:
     """The controller's address as a range. It may stay unknown only where the Environment names ranges."""
+    try:  # here, as every playbook loads this module, and a run with nothing to download does without requests
+        from .._cloud.caller import ADDRESS_URL, callers_range
+        from .._fetch.route import trusted_authorities
+    except ImportError:
+        raise ProvisionError(NEEDS_REQUESTS) from None
     url = str(task.variable("gpudeck_address_url") or ADDRESS_URL)
     authorities = trusted_authorities(task.settings.ca_bundle, task.run.store)
     try:
