@@ -53,7 +53,7 @@ class GitSource:
         self._env = _environment({key: value for key, value in settings.items() if value}, proxy.get("noProxy", []))
 
     def commit(self, ref: str, known: list[str]) -> str:
-        """The commit of a tag, a branch, a full ref or a commit's first digits. `known` may spare a clone."""
+        """The commit of a tag, a branch, a full ref or a commit's first digits. One among `known` needs no clone."""
         return self._made("commit", ref, lambda file: file.write_text(self._resolve(ref, known))).read_text()
 
     def checkout(self, ref: str, commit: str) -> Checkout:
@@ -125,7 +125,9 @@ class GitSource:
                 check=False,
             )
         except FileNotFoundError:
-            raise ProvisionError("The sources git and latest need git on the controller.") from None
+            raise ProvisionError(
+                "`source: git` and `source: latest` need the program git on the controller. Install it."
+            ) from None
         except subprocess.TimeoutExpired:
             raise ProvisionError(f"{self._name} did not answer within {TIMEOUT_SECONDS} s.") from None
         if done.returncode and check:
@@ -136,10 +138,12 @@ class GitSource:
 def _environment(settings: dict[str, str], no_proxy: list[str]) -> dict[str, str]:
     """Our own environment, with what gives git these settings and keeps it from asking questions."""
     env = dict(os.environ)
-    for number, (key, value) in enumerate(settings.items()):
+    count = env.get("GIT_CONFIG_COUNT", "")
+    inherited = int(count) if count.isdecimal() else 0  # the user's own settings, which stay
+    for number, (key, value) in enumerate(settings.items(), inherited):
         env[f"GIT_CONFIG_KEY_{number}"] = key
         env[f"GIT_CONFIG_VALUE_{number}"] = value
-    env["GIT_CONFIG_COUNT"] = str(len(settings))
+    env["GIT_CONFIG_COUNT"] = str(inherited + len(settings))
     env["GIT_ALLOW_PROTOCOL"] = "https:http:ssh:git:file"
     env["GIT_TERMINAL_PROMPT"] = "0"
     if no_proxy:

@@ -28,6 +28,14 @@ def repository(url, folder, **options):
     return GitSource(str(url), fetcher, {}, None), fetcher
 
 
+def test_settings_in_the_users_environment_reach_git(origin, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
+    monkeypatch.setenv("GIT_CONFIG_KEY_0", f"url.file://{origin.folder}.insteadOf")
+    monkeypatch.setenv("GIT_CONFIG_VALUE_0", f"file://{tmp_path}/moved")
+    source = GitSource(f"file://{tmp_path}/moved", Fetcher(Store(tmp_path / "store")), {}, "ca.pem")
+    assert source.commit("main", []) == origin.head
+
+
 def test_every_kind_of_ref(origin, tmp_path):
     source, _ = repository(f"file://{origin.folder}", tmp_path / "store")
     refs = {
