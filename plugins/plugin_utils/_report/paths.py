@@ -6,7 +6,7 @@ import functools
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...module_utils._contract.wire import Json
 from .descriptor_shapes import RowTest
@@ -14,22 +14,32 @@ from .descriptor_shapes import RowTest
 _STEP = re.compile(
     r"""
       \.(?P<key>(?:[\w/-]|\\\.)+)
-    | \[(?P<index>-?\d+|\*)\]
+    | \[(?P<position>-?\d+|\*)\]
     | \[\?\(@(?P<field>(?:\.[\w-]+)+)\s*(?P<test>==|!=)\s*(?P<quote>["'])(?P<wanted>.*?)(?P=quote)\)\]
     """,
     re.VERBOSE,
 )
 
 
+class Step(NamedTuple):
+    """One step of a path: a `key`, a `position`, or a `test` of a `field` for what is `wanted`. The rest are empty."""
+
+    key: str
+    position: str  # a number, or *
+    field: str
+    test: str
+    wanted: str
+
+
 @functools.cache
-def parse(path: str) -> list[dict[str, str]]:
+def parse(path: str) -> list[Step]:
     """Split a path into its steps, or raise a ValueError that says where reading stopped."""
-    steps: list[dict[str, str]] = []
+    steps: list[Step] = []
     place = 0
     while place < len(path) or not steps:
         if not (match := _STEP.match(path, place)):
             raise ValueError(f'cannot be read from {path[place:]!r} on. Use .key, [0], [*] and [?(@.key=="text")]')
-        steps.append(match.groupdict())
+        steps.append(Step(*(match[name] or "" for name in Step._fields)))
         place = match.end()
     return steps
 
@@ -42,15 +52,18 @@ def select(value: Any, path: str) -> list[Any]:
     return found
 
 
-def _take(value: Any, step: dict[str, str]) -> list[Any]:
-    if step["key"]:
-        return [value.get(step["key"].replace("\\.", "."))] if isinstance(value, dict) else []
+def _take(value: Any, step: Step) -> list[Any]:
+    if step.key:
+        return [value.get(step.key.replace("\\.", "."))] if isinstance(value, dict) else []
     if not isinstance(value, list):
         return []
-    if step["index"]:
-        return value if step["index"] == "*" else value[int(step["index"]) :][:1]
-    equal = step["test"] == "=="
-    return [each for each in value if (step["wanted"] in map(as_text, select(each, step["field"]))) == equal]
+    if step.position == "*":
+        return value
+    if step.position:
+        position = int(step.position)
+        return [value[position]] if -len(value) <= position < len(value) else []
+    equal = step.test == "=="
+    return [each for each in value if (step.wanted in map(as_text, select(each, step.field))) == equal]
 
 
 def as_text(value: object) -> str:

@@ -17,6 +17,7 @@ MINE = "kind: Mine\nsource: {rows: Node}\n"
         (".a.list[0].n", [1]),
         (".a.list[-1].n", [2]),
         (".a.list[2].n", []),
+        (".a.list[-3].n", []),
         (".a.list[*].n", [1, 2]),
         ('.a.list[?(@.type=="Ready")].n', [1]),
         (".a.list[?(@.type != 'Ready')].n", [2]),
