@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.awx import JOB_TEMPLATE, Job, credential, local_worker, survey
+from tests.support.awx import JOB_TEMPLATE, Job, credential, local_worker, repository_as_project, survey
 from tests.support.awx_workflow import Workflow
-from tests.support.checkout import build_tarball, copy_checkout, run, tool
+from tests.support.checkout import build_tarball, run, tool
 from tests.support.templates import shown
 
 HOLD = "until [ -e go ]; do sleep 0.05; done"
@@ -17,9 +17,7 @@ BRACES = "{{ 6 * 7 }} {% raw %} ${#a[@]}"
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("repository")
-    copy_checkout(folder / "project")
-    return folder
+    return repository_as_project(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.fixture(scope="module")

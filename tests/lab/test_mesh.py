@@ -8,9 +8,8 @@ import yaml
 
 from tests.lab.mesh import Mesh
 from tests.lab.scenario import STACK, Scenario, ready_versions, reason
-from tests.support.awx import credential
+from tests.support.awx import credential, repository_as_project
 from tests.support.awx_workflow import Workflow
-from tests.support.checkout import copy_checkout
 
 pytestmark = pytest.mark.slow
 
@@ -48,9 +47,7 @@ def succeeded(job):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("repository")
-    copy_checkout(folder / "project")
-    return folder
+    return repository_as_project(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import ansible_runner
 import yaml
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from tests.support.checkout import ROOT, tool
+from tests.support.checkout import ROOT, copy_checkout, tool
 from tests.support.templates import wait_until
 
 (JOB_TEMPLATE,) = yaml.safe_load((ROOT / "awx/job-template.yml").read_text())["job_templates"]
@@ -23,6 +23,12 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, lambda dumper, text: dumper.represent_scalar("!unsafe", text))
+
+
+def repository_as_project(folder):
+    """Fill a folder as `Job` takes it, with a copy of the checkout as the project."""
+    copy_checkout(folder / "project")
+    return folder
 
 
 def survey(**answers):

@@ -32,6 +32,7 @@ from plugins.plugin_utils._spec.load import Options
 from plugins.plugin_utils._spec.schema import spec_schema
 from plugins.plugin_utils._templates.once_per_cluster import role_of
 from plugins.plugin_utils._templates.requests import Requests
+from tests.support.fleet import whole_addons
 
 CLUSTER = "the cluster"  # in place of a host's name, for work that is done once
 
@@ -195,13 +196,7 @@ def _in_todays_shape(facts):
     if view := own["kubernetes"]["cluster"]:
         view.update(settings=view.pop("record"), running={}, settingsRecord=None)
         view["nodes"] = {name: {**node, "podRanges": []} for name, node in view["nodes"].items()}
-        view["addons"] = {
-            "missing": {},
-            "devicePluginImage": None,
-            "corednsServes": True,
-            "tolerateGate": False,
-            "withoutNetworkAgent": [],
-        }
+        view["addons"] = whole_addons()
     if standalone := own["kubernetes"]["standalone"]:
         standalone["serving"] = {"coredns": True}
     own["kubernetes"].update(reachesDns=True, isForbidden=False)
