@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils._programs.gpu_pods import PodResult
-from .verdicts import Status, Subject, Verdict
+from .verdicts import AMISS, Status, Subject, Verdict
 
 SHARE_OF_PEERS = 0.8  # of the like hosts' bandwidth, below which a host fails
 _DCGM_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped", "not run": "skipped"}
@@ -38,20 +38,20 @@ def check_actively(subjects: Mapping[str, Subject]) -> dict[str, dict[str, list[
     return judged
 
 
-def _last_words(log: str, status: int) -> str:
+def _how_it_ended(log: str, status: int) -> str:
     lines = [line.strip() for line in log.splitlines() if line.strip(" #")]
     return f"ended with status {status}, after {' / '.join(lines[-2:])[-300:]!r}"
 
 
 def _judge_cuda(result: PodResult) -> Verdict:
-    """Each GPU had a container. Only the device plugin knows which had which."""
+    """Judge the containers, of which each had one GPU. The verdict names none: only the device plugin knows which."""
     total = len(result["logs"])
     bad = [
         (log, status) for log, status in zip(result["logs"], result["statuses"]) if status or "Test PASSED" not in log
     ]
     if not bad:
         return Verdict("passed", f"a pod has computed on {total} of {total} GPUs")
-    found = f"the CUDA sample failed on {len(bad)} of {total} GPUs: it {_last_words(*bad[0])}"
+    found = f"the CUDA sample failed on {len(bad)} of {total} GPUs: it {_how_it_ended(*bad[0])}"
     return Verdict("failed", found, "See `dmesg`, and whether the driver is new enough for the image.")
 
 
@@ -66,8 +66,8 @@ def _judge_dcgm(result: PodResult, subject: Subject) -> list[Verdict]:
         tests = [test for category in report["test_categories"] for test in category["tests"]]
         verdicts = [verdict for test in tests for verdict in _verdicts_of_test(test, subject, remedy)]
     except (ValueError, LookupError, TypeError, AttributeError):
-        return [Verdict("failed", f"DCGM gave no report: it {_last_words(log, status)}", remedy)]
-    amiss = [each for each in verdicts if each.status in ("failed", "warned")]
+        return [Verdict("failed", f"DCGM gave no report: it {_how_it_ended(log, status)}", remedy)]
+    amiss = [each for each in verdicts if each.status in AMISS]
     if status and not any(each.status == "failed" for each in amiss):
         amiss.append(Verdict("failed", f"DCGM ended with status {status}", remedy))
     if not amiss and not any(each.status == "passed" for each in verdicts):
@@ -116,11 +116,11 @@ def _bandwidths_of_peers(subjects: Mapping[str, Subject]) -> dict[tuple[str, ...
 
 
 def _judge_nccl(result: PodResult, subject: Subject, peers: list[float]) -> Verdict:
-    """`peers` has the host's own bandwidth too. Of two hosts, the faster one sets the measure."""
+    """Judge the all-reduce. `peers` has the host's own bandwidth too; of two hosts, the faster sets the measure."""
     remedy = "See `nvidia-smi topo -m` and `nvidia-smi nvlink -e`."
     if (bandwidth := _bandwidth(result)) is None:
-        words = _last_words(result["logs"][0], result["statuses"][0])
-        return Verdict("failed", f"the all-reduce gave no correct result: it {words}", remedy)
+        ending = _how_it_ended(result["logs"][0], result["statuses"][0])
+        return Verdict("failed", f"the all-reduce gave no correct result: it {ending}", remedy)
     found = f"the all-reduce is correct, at {bandwidth:g} GB/s"
     if (floor := subject.settings.get("ncclBandwidth")) is not None:
         is_slow, measure = bandwidth < floor, f"checks.ncclBandwidth is {floor}"
@@ -128,5 +128,5 @@ def _judge_nccl(result: PodResult, subject: Subject, peers: list[float]) -> Verd
         usual = statistics.median_high(peers)
         is_slow, measure = bandwidth < SHARE_OF_PEERS * usual, f"the median of {len(peers)} like hosts is {usual:g}"
     else:
-        is_slow, measure = False, "there is neither checks.ncclBandwidth nor a like host to hold that against"
+        is_slow, measure = False, "the speed is not judged, as there is neither checks.ncclBandwidth nor a like host"
     return Verdict("failed", f"{found}, but {measure}", remedy) if is_slow else Verdict("passed", f"{found}; {measure}")

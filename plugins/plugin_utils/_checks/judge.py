@@ -13,12 +13,11 @@ from .memory import check_ecc, check_memory_repair
 from .presence import check_gpus, unlisted
 from .running import check_persistence, check_recovery, check_slowdown
 from .uniformity import check_uniformity
-from .verdicts import GRAVEST_FIRST, CheckRow, GpuRow, Status, Subject, Verdict
+from .verdicts import AMISS, GRAVEST_FIRST, CheckRow, GpuRow, Status, Subject, Verdict
 from .xids import check_xids
 
 Check = Callable[[Subject], Iterable[Verdict]]
 NO_GPU_ANSWERS = Verdict("skipped", "no GPU answers")
-AMISS = ("failed", "warned")
 
 
 def _on_each_gpu(check: Callable[[Gpu, Subject], Iterable[Verdict]]) -> Check:

@@ -24,7 +24,7 @@ NCCL_SCRIPT = (
 )
 
 
-def among(names: Iterable[str]) -> list[ActiveCheck]:
+def active_among(names: Iterable[str]) -> list[ActiveCheck]:
     """The active checks among these names, in their order."""
     wanted = set(names)
     return [name for name in ACTIVE_CHECKS if name in wanted]

@@ -10,7 +10,7 @@ FIND_IT = "See `dmesg` and `lspci -d 10de:`. Turn the host off and on; if that d
 
 
 def check_gpus(subject: Subject) -> Iterator[Verdict]:
-    """Hold what nvidia-smi lists against the PCI bus, and against `gpuCount`."""
+    """Compare what nvidia-smi lists with the PCI bus, and with `gpuCount`."""
     reading, wanted = subject.reading, subject.settings.get("gpuCount")
     gpus = reading["gpus"]
     if reading["hung"]:
@@ -45,7 +45,7 @@ def unlisted(subject: Subject) -> list[str]:
 
 
 def _without_gpus(subject: Subject) -> Verdict:
-    """nvidia-smi lists none. How grave that is depends on what else says that the host has some."""
+    """The verdict where nvidia-smi lists no GPU. It depends on what else says that the host has some."""
     reading, wanted = subject.reading, subject.settings.get("gpuCount")
     said = reading["error"] or "it lists no GPU"
     if reading["onBus"] and reading["hasProgram"]:

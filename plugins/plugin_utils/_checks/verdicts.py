@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, get_args
 
 from ...module_utils._contract.gpus import Gpu, GpuReading
 from ...module_utils._programs.gpu_pods import PodResult
 from .._spec.fields import ChecksSpec
 
 Status = Literal["failed", "warned", "skipped", "passed"]
-GRAVEST_FIRST: tuple[Status, ...] = ("failed", "warned", "skipped", "passed")
+GRAVEST_FIRST: tuple[Status, ...] = get_args(Status)
+AMISS: tuple[Status, ...] = ("failed", "warned")
 DEFAULT_TIMEOUT = 60
 
 RESET = "Reset the GPU, or reboot."

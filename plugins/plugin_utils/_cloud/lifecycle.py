@@ -42,7 +42,7 @@ def _undo(provider: Provider, identity: Identity, work: Work) -> str:
 
 
 def _expiry(earlier: list[Resource], lifetime: int | None) -> float | None:
-    """When the Environment ends. Its first `create` settles that, as a running machine's timer is out of reach."""
+    """When the Environment ends. Its first `create` settles that, as a later one cannot set a machine's timer."""
     if not earlier:
         return None if lifetime is None else int(time.time()) + lifetime
     expires = _last_expiry(earlier)
@@ -60,7 +60,7 @@ def _last_expiry(resources: list[Resource]) -> float | None:
 
 
 def sweep(provider: Provider, owner: str, work: Work) -> list[Identity]:
-    """Delete an owner's expired Environments, and return them. One that cannot be deleted does not save the others."""
+    """Delete an owner's expired Environments, and return them. After a failure, the others are still tried."""
     by_identity: dict[Identity, list[Resource]] = {}
     for resource in provider.resources(owner):
         by_identity.setdefault(resource.identity, []).append(resource)

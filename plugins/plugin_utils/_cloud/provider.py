@@ -50,7 +50,7 @@ class Deployment:
 
 @dataclass
 class Work:
-    """The changes of one run. Its code is the same in a dry run, where `begins` holds each change back."""
+    """The changes of one run. A dry run goes through the same code, and `begins` holds each change back."""
 
     dry_run: bool
     tell: Callable[[str], None]

@@ -10,7 +10,7 @@ Entry = TypeVar("Entry")
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 10.0
-LATER_LOOKS = (5, 5)  # the seconds before each
+LATER_LOOKS = (5, 5)  # the seconds that `once_caught_up` waits before each look
 
 
 def polls(seconds: float) -> Iterator[None]:

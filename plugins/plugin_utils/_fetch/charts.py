@@ -40,19 +40,19 @@ def fetch_chart(
         source, mirror = functools.partial(_Repository, fetcher, repo, name, authorization), mirrors.get("downloads")
 
     def download(target: Path) -> None:
-        complaints = []
-        for way in dict.fromkeys([None if authorization else mirror, None]):
+        failures = []
+        for via in dict.fromkeys([None if authorization else mirror, None]):
             try:
-                found = source(way).archive(version)
+                found = source(via).archive(version)
                 target.write_bytes(
                     fetch_chart(found, fetcher, mirrors).read_bytes() if isinstance(found, dict) else found
                 )
                 return
             except ProvisionError as error:
-                complaints.append(f"from the mirror {public_url(way)}: {error}" if way else str(error))
+                failures.append(f"from the mirror {public_url(via)}: {error}" if via else str(error))
             except (ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
-                complaints.append(f"{public_url(way or url)} does not answer as a server of charts does")
-        raise ProvisionError("; from its own server: ".join(complaints))
+                failures.append(f"{public_url(via or url)} does not answer as a server of charts does")
+        raise ProvisionError("; from its own server: ".join(failures))
 
     try:
         return fetcher.made(_below(url, version or "newest"), download)
@@ -103,7 +103,7 @@ class _Registry:
     def archive(self, version: str) -> bytes:
         manifest = json.loads(self._manifest(version))
         if not (layers := [layer for layer in manifest["layers"] if layer["mediaType"] in CHART_LAYERS]):
-            raise ProvisionError("it is an image or another artifact, and no chart")
+            raise ProvisionError("the registry has an image or another artifact there, and no Helm chart")
         digest = layers[0]["digest"]
         return _verified(self._read(f"blobs/{quote(digest, ':')}", MAX_CHART_BYTES), digest)
 

@@ -68,7 +68,10 @@ class Downloads(Lookups):
                 f"Upstream publishes no checksum for {shown}. To pin it, add to `checksums`: {shown}: sha256:{digest}"
             )
         elif digest != expected.lower():
-            raise ProvisionError(f"{shown} has the checksum sha256:{digest}, where {expected!r} was expected.")
+            raise ProvisionError(
+                f"{shown} has the checksum sha256:{digest}, where {expected!r} was expected. "
+                "Check the mirror or the proxy, and any checksum that the spec pins for it."
+            )
         file: VerifiedFile = {"name": shown.rpartition("/")[2], "path": str(path), "digest": digest}
         if self._for_hosts and (origin := self._origin(download["url"], path)):
             file["origin"] = origin

@@ -43,7 +43,7 @@ class Releases:
         self._check_names(problems)
 
     def complete(self, template: Template, index: int) -> None:
-        """Set the fields that have one control plane install a release. Without its chart, the digest stays empty."""
+        """Make a template install its release, from one control plane. Without its chart, the digest stays empty."""
         template.update({"format": "helm", "oncePerCluster": True, "supportsDryRun": True})
         template["nodes"] = {"role": "control-plane", **template["nodes"]}
         if index not in self._charts:

@@ -35,12 +35,12 @@ def gather_scripts(
     secrets: Mapping[str, Any],
     *,
     strict: bool = False,
-    refusals: list[str] | None = None,
+    errors: list[str] | None = None,
 ) -> tuple[list[Template], list[str]]:
     """The templates in the order in which they run, each with a `digest` in place of its source, and further warnings.
 
-    The bytes to run are at `store.path("script", digest)`. With `refusals`, errors go there and are not raised, and
-    a script that could not be had has an empty digest.
+    The bytes to run are at `store.path("script", digest)`. With `errors`, they go there and are not raised, and
+    a script that could not be fetched has an empty digest.
     """
     templates = environment.templates
     problems = Problems(environment.places)
@@ -50,15 +50,15 @@ def gather_scripts(
     try:
         warnings = problems.settle(strict=strict)
     except SpecError as error:
-        if refusals is None:
+        if errors is None:
             raise
-        refusals += error.problems
+        errors += error.problems
         warnings = []
     scripts = {**environment.scripts, **fetched}
     with store.lock("script"):
         digests = {script: _keep(script, store) for script in set(scripts.values())}
     gathered, manifests = [], Manifests()
-    for index, declared in sorted(enumerate(templates), key=lambda pair: _place(pair[1])):
+    for index, declared in sorted(enumerate(templates), key=lambda pair: _place_in_run(pair[1])):
         template = cast(Template, {key: value for key, value in declared.items() if key not in SOURCE_FIELDS})
         template["digest"] = digests[scripts[index]] if index in scripts else ""
         if index in environment.files:
@@ -72,7 +72,7 @@ def gather_scripts(
     return gathered, warnings
 
 
-def _place(template: DeclaredTemplate) -> tuple[int, bool]:
+def _place_in_run(template: DeclaredTemplate) -> tuple[int, bool]:
     """Templates run by phase, and within a phase the initializers come first."""
     return PHASES.index(template["phase"]), "initializer" not in template
 

@@ -6,12 +6,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from .._ansible.console import printable
-from .._checks.verdicts import GRAVEST_FIRST, CheckRow, GpuRow, Status
+from .._checks.verdicts import AMISS, GRAVEST_FIRST, CheckRow, GpuRow, Status
 from .readiness import has_failed, ready_condition
 from .shapes import HostReport, Report
-from .wording import aligned, first_few
-
-MOST_NAMED_HOSTS = 10
+from .wording import MOST_NAMED_HOSTS, aligned, first_few
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def tiles(report: Report) -> list[Tile]:
     made = []
     for name, host in report["hosts"].items():
         checks = checks_of(host)
-        amiss = [row for row in checks if row["status"] in ("failed", "warned")]
+        amiss = [row for row in checks if row["status"] in AMISS]
         statuses = [row["status"] for row in amiss] or [checks[0]["status"]]  # which says whether it has a GPU
         made.append(Tile(name, min(statuses, key=GRAVEST_FIRST.index), amiss, host.get("gpus", [])))
     return sorted(made, key=lambda tile: GRAVEST_FIRST.index(tile.status))
@@ -69,7 +67,7 @@ def check_lines(report: Report) -> list[str]:
     table = aligned([head, *(_row(name, host) for name, host in report["hosts"].items())])
     lines = [f"{report['environment']}: {'ready' if report['ready'] else 'not ready'}", *table]
     for each in shared_verdicts(report):
-        if each.status in ("failed", "warned"):
+        if each.status in AMISS:
             lines.append(f"{each.check} {each.status} on {first_few(each.hosts, MOST_NAMED_HOSTS)}: {each.message}")
     return list(map(printable, lines))
 

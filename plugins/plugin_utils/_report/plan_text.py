@@ -18,7 +18,7 @@ from .wording import first_few
 NAMED_IN_A_LABEL = 3
 REASONS: dict[Reason, str] = {
     "nodes": "it is for other hosts",
-    "oncePerCluster": "another host has it",
+    "oncePerCluster": "it runs once per cluster, on another host",
     "failedBefore": "it failed before",
     "once": "it has run once",
     "changed": "its inputs change",

@@ -47,9 +47,9 @@ class Progress:
     rows: list[Row]
     initializing: list[str]  # its initializers that have not succeeded
     held_back: Sequence[Finding] = ()  # what the run has found, and leaves as it is
-    maintenance: str = ""  # since when the host is away
+    maintenance: str = ""  # since when the host is in maintenance
     stop_cause: str = ""  # why a rollout has stopped
-    why_pending: str = ""  # where the run leaves some work to a later one
+    why_pending: str = ""  # why the run leaves some work to a later run
 
 
 def fault_of_run(progress: Progress) -> Fault | None:
@@ -69,7 +69,7 @@ def fault_of_run(progress: Progress) -> Fault | None:
             return Fault("RunStopped", f"The rollout has stopped: {progress.stop_cause}")
         return Fault("Pending", progress.why_pending or "Some work has not been done.")
     if progress.initializing:
-        return Fault("Initializing", f"These have not succeeded: {', '.join(progress.initializing)}.")
+        return Fault("Initializing", f"These initializers have not succeeded: {', '.join(progress.initializing)}.")
     return fault_among(progress.held_back)
 
 

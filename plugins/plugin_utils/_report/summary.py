@@ -10,9 +10,7 @@ from .._components.registry import COMPONENTS
 from .assessment import FAILED
 from .readiness import has_failed, is_ready, ready_condition, was_reset
 from .shapes import HostReport, Report, RolloutReport
-from .wording import aligned, first_few
-
-MOST_NAMED_HOSTS = 10
+from .wording import MOST_NAMED_HOSTS, NOTHING_CHANGED, aligned, first_few
 
 
 def summary(report: Report, unseen: Sequence[str] = (), command: str = "") -> list[str]:
@@ -39,15 +37,15 @@ def summary(report: Report, unseen: Sequence[str] = (), command: str = "") -> li
     if report["errors"]:
         lines.append("The run was stopped, for the reasons above.")
     if command and (report["errors"] or any(map(_has_dropped_out, hosts.values()))):
-        lines += ["Mend the cause, and run again. What is finished is not done again:", f"  {command}"]
+        lines += ["Fix the cause, and run again. What is finished is not done again:", f"  {command}"]
     return list(map(printable, lines))
 
 
 def _rollout(rollout: RolloutReport) -> Iterator[str]:
-    """Who has the change, unless all have."""
+    """Lines that say which hosts have the change and which do not. There are none if all have it."""
     others = {
         "Failed": rollout["failed"],
-        "Have a part of it": rollout["unfinished"],
+        "Have a part of the change": rollout["unfinished"],
         "Not touched": rollout["untouched"],
     }
     for title, names in {"Have the change": rollout["changed"], **others}.items() if any(others.values()) else ():
@@ -89,7 +87,7 @@ def _verdict(report: Report) -> str:
     if not report["ready"]:
         verdict = f"not {verdict}"
     if "dryRun" in report:
-        verdict += " (a dry run; nothing was changed)"
+        verdict += NOTHING_CHANGED
     return verdict
 
 

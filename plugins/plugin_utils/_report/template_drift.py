@@ -63,7 +63,7 @@ class TemplateDrift:
         return [name for name in initializers if name not in for_others and statuses.get(name) != "succeeded"]
 
     def _is_left_to_another(self, template: Template, host: Host, last_run: LastRun) -> bool:
-        """Whether a `oncePerCluster` template is none of this host's concern. A failure on this very host is."""
+        """Whether another host would run a `oncePerCluster` template, and it has not failed on this one."""
         if not template["oncePerCluster"] or self._runners[template["name"]] == host.name:
             return False
         failed_here = last_run.get("status") in FAILED and "log" in last_run
@@ -103,5 +103,5 @@ def _finding(template: Template, state: TemplateState, last_run: LastRun) -> Fin
     if state == "Running":
         return Finding("Running", f"template {name} is running", template=name)
     if state == "Unknown":
-        return Finding("Refused", f"the script of template {name} could not be had", template=name)
+        return Finding("Refused", f"the script of template {name} could not be fetched", template=name)
     return None

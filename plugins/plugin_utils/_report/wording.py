@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+MOST_NAMED_HOSTS = 10  # in a line about some hosts
+NOTHING_CHANGED = " (a dry run; nothing was changed)"
+
 
 def first_few(names: list[str], most: int = 3) -> str:
     """List some names, and count the rest: `a, b, c and 2 more`."""

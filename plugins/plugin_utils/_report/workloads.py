@@ -11,6 +11,7 @@ from ...module_utils._contract.wire import Json
 from .._components.registry import CLUSTER
 from .._plan.goal import Goal
 from .connections import namespaces_agree, selector_matches
+from .shapes import RowReference
 
 WorkloadState = Literal["Ready", "Present", "Completed", "NotReady", "Failed", "Missing", "Unknown"]
 HEALTHY: tuple[WorkloadState, ...] = ("Ready", "Present", "Completed")
@@ -30,16 +31,16 @@ class Applied:
     """An object that was put in the cluster."""
 
     object: ManifestObject
-    owner: dict[str, str]  # the kind and name of the row that it belongs to
+    owner: RowReference  # the row that it belongs to
     origin: str  # the name of its template or add-on
 
 
 def applied(goal: Goal) -> list[Applied]:
     """The objects of the cluster's add-ons, and then those of the templates."""
-    environment = {"kind": "Environment", "name": goal.name}
+    environment: RowReference = {"kind": "Environment", "name": goal.name}
     found = [Applied(each, environment, add_on) for add_on, each in CLUSTER.own_objects(goal)]
     for template in goal.templates:
-        owner = {"kind": "Template", "name": template["name"]}
+        owner: RowReference = {"kind": "Template", "name": template["name"]}
         found += [Applied(each, owner, template["name"]) for each in template.get("objects") or []]
     return found
 
@@ -88,7 +89,7 @@ def _pods_beside(item: Applied) -> _Collection:
 
 
 def _names_by_collection(items: list[Applied]) -> dict[_Collection, list[str]]:
-    """The names to ask for in each collection. None at all stands for all."""
+    """The names to ask for in each collection. An empty list asks for all of its objects."""
     names: dict[_Collection, list[str]] = {}
     for item in items:
         names.setdefault(_collection_of(item), []).append(item.object["name"])

@@ -11,7 +11,7 @@ from ...module_utils._operations.packages import InstallPackages
 from ...module_utils._system.files import write_atomically
 from ...module_utils._system.os_facts import ARCHITECTURES
 from .._ansible.task import TaskResult, show
-from .._checks.pods import among, pod_check
+from .._checks.pods import active_among, pod_check
 from .._components.bare_host import bare_facts
 from .._components.defaults import DEFAULTS
 from .._components.environment import goal_of
@@ -126,7 +126,7 @@ def _images_of_checks(task: Task, goal: Goal) -> list[str]:
     asked, images = asked_active_checks(task), []
     for profile in goal.profiles.values():
         settings = (goal.spec | profile["blocks"]).get("checks", {})
-        images += [pod_check(name, settings)["image"] for name in among([*asked, *settings.get("active", [])])]
+        images += [pod_check(name, settings)["image"] for name in active_among([*asked, *settings.get("active", [])])]
     return images
 
 

@@ -21,7 +21,7 @@ from .._ansible.link import answer_within
 from .._ansible.operations import apply_operations
 from .._ansible.silence import SILENCE_SECONDS
 from .._ansible.task import AnsibleFailure
-from .._checks.pods import ACTIVE_CHECKS, ActiveCheck, among, pod_check
+from .._checks.pods import ACTIVE_CHECKS, ActiveCheck, active_among, pod_check
 from .._checks.verdicts import DEFAULT_TIMEOUT, Subject, failures_among
 from .._fetch.programs import script_calling
 from .._templates.host_templates import HostTemplates
@@ -40,7 +40,7 @@ def asked_active_checks(task: Task) -> list[ActiveCheck]:
     names = [str(word).strip().lower() for word in words]
     if unknown := [name for name in names if name not in ACTIVE_CHECKS]:
         raise ProvisionError(f"gpudeck_active_checks: {unknown[0]!r} is none of {', '.join(ACTIVE_CHECKS)}.")
-    return among(names)
+    return active_among(names)
 
 
 def read_host(task: Task, active: Sequence[str] | None = None) -> None:
@@ -53,7 +53,7 @@ def read_host(task: Task, active: Sequence[str] | None = None) -> None:
         heartbeat(task.console, "read the GPUs", silent_for=HEARTBEAT_SECONDS),
     ):
         state.gpu_reading = task.remote.call(READ_GPUS, GpuRequest(timeout=timeout))
-    if names := among(settings.get("active", []) if active is None else active):
+    if names := active_among(settings.get("active", []) if active is None else active):
         state.pod_results = dict.fromkeys(names, without_output("unrun", "no control plane could run its pod"))
 
 
@@ -68,7 +68,7 @@ def run_pods(task: Task, names: Sequence[str]) -> bool:
     busy = _busy_with_other_work(task, subjects)
     for name, subject in subjects.items():
         is_sound, results[name], checks = not failures_among(passive[name][0]), {}, dict[str, PodCheck]()
-        for check in among(subject.pods):
+        for check in active_among(subject.pods):
             if reason := _reason_to_skip(check, subject, task, is_sound=is_sound):
                 results[name][check] = without_output("unsuited", reason)
             elif name in busy:

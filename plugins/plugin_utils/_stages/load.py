@@ -124,7 +124,7 @@ def _gather_templates(task: Task, environment: Environment, role: str | None, re
     settings, fetcher = task.settings, task.fetcher(environment.spec)
     errors: list[str] | None = [] if read_only else None
     templates, warnings = gather_scripts(
-        environment, task.run.store, fetcher, settings.secrets, strict=settings.strict, refusals=errors
+        environment, task.run.store, fetcher, settings.secrets, strict=settings.strict, errors=errors
     )
     task.run.add_errors(*errors or [])
     if role:

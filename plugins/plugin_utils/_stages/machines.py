@@ -15,7 +15,7 @@ from .._cloud.identity import Identity
 from .._cloud.provider import Deployment, Provider, Work
 from .._cloud.registry import PROVIDERS
 from .._report.shapes import PlannedStep
-from .._report.wording import aligned
+from .._report.wording import NOTHING_CHANGED, aligned
 from .._spec.load import Environment
 from .blueprint import checked_blueprint, lifetime_of, login_for_inventory, look_up_caller
 from .cloud_hosts import connect, owner_in, require_cloud
@@ -24,8 +24,6 @@ from .machine_files import HOLODECK_CACHE, INVENTORY, check_files, remove_files,
 from .output import check_report_paths
 from .purpose import require_confirmation
 from .task import Task
-
-NOTHING_CHANGED = " (a dry run; nothing was changed)"
 
 
 def create(task: Task) -> TaskResult:

@@ -17,13 +17,11 @@ from .._ansible.task import TaskResult, show
 from .._components.registry import CLUSTER, wanted_on
 from .._plan.goal import Goal, Host
 from .._report.shapes import RolloutReport
-from .._report.wording import first_few
+from .._report.wording import MOST_NAMED_HOSTS, first_few
 from .passes import HOLD, Pass, Rollout
 from .probe import read_facts
 from .state import HostState, RunState
 from .task import Task, skipped
-
-NAMED_HOSTS = 10
 
 
 def save_rollout(run: RunState, rollout: Rollout) -> None:
@@ -63,7 +61,7 @@ def begin_pass(task: Task, index: int | str) -> TaskResult:
     for name in this["batched"]:
         run.host(name).in_rollout = "begun"
     if this["label"]:
-        show(printable(f"[rollout] {this['label']}: {first_few(this['batched'], NAMED_HOSTS)}"))
+        show(printable(f"[rollout] {this['label']}: {first_few(this['batched'], MOST_NAMED_HOSTS)}"))
     return {"hosts": this["hosts"], "sequence": this["sequence"]}
 
 

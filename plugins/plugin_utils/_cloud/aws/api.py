@@ -44,7 +44,7 @@ class AwsError(ProvisionError):
 
 
 class Api:
-    """One region. An action is named as in IAM, such as `ec2:CreateVpc`; a test holds the manual's policy to those."""
+    """One region. An action is named as in IAM, such as `ec2:CreateVpc`; a test checks the manual's policy for each."""
 
     def __init__(self, region: str) -> None:
         try:

@@ -60,12 +60,12 @@ def _launch(api: Api, pool: Pool, images_in_use: Collection[str], installs_compo
     family = _family(pool, installs_components)
     zones = _zones(api, pool)
     (described,) = api.listing("ec2:DescribeInstanceTypes", "InstanceTypes", InstanceTypes=[pool.type])
-    runs = described["ProcessorInfo"]["SupportedArchitectures"]
+    architectures = described["ProcessorInfo"]["SupportedArchitectures"]
     if pool.image.get("imageId"):
         image = _named_image(api, pool)
     else:
-        image = _image_of_family(api, pool, family, _architecture(pool, runs), images_in_use)
-    if image["Architecture"] not in runs:
+        image = _image_of_family(api, pool, family, _architecture(pool, architectures), images_in_use)
+    if image["Architecture"] not in architectures:
         raise _Refusal((*pool.block, "image"), f"is for {image['Architecture']}, which {pool.type} does not run")
     _check_root_volume(pool, image)
     return Launch(pool, zones, image, family.user)
@@ -94,9 +94,9 @@ def _zones(api: Api, pool: Pool) -> list[str]:
     return own
 
 
-def _architecture(pool: Pool, runs: list[str]) -> str:
+def _architecture(pool: Pool, supported: list[str]) -> str:
     if not (named := pool.image.get("architecture")):
-        return "arm64" if "arm64" in runs else "x86_64"
+        return "arm64" if "arm64" in supported else "x86_64"
     if named.lower() not in ARCHITECTURES:
         raise _Refusal((*pool.block, "image", "architecture"), f"must be one of {', '.join(ARCHITECTURES)}")
     return ARCHITECTURES[named.lower()]

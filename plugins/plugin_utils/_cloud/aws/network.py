@@ -75,7 +75,7 @@ def remove_doubles(job: Job, network: Network) -> None:
 
 
 def _remove_double(job: Job, kind: Kind, double: Found) -> None:
-    """It costs nothing, so a failure here is no reason to fail, and with that to undo a first `create`."""
+    """Remove a double, or warn. It costs nothing, and an error would undo a first `create`."""
     try:
         job.api.call_on_new(kind.remove_action, **{kind.id_key: double.id})
     except AwsError as error:

@@ -43,8 +43,13 @@ def remove_all(holdings: Holdings, work: Work) -> None:
             work.warn(f"delete would leave {other}, which has the Environment's tags but which create has not made.")
         return
     removal = _Removal(holdings, work)
-    lines = [f"{each}: {removal.obstacles.get(each.id, 'it waits for the others')}" for each in removal.run()]
-    lines += [f"{other}: create makes none, so remove it or its tags yourself" for other in holdings.of_other_kinds()]
+    lines = [
+        f"{each}: {removal.obstacles.get(each.id, 'it can be removed only after the others')}" for each in removal.run()
+    ]
+    lines += [
+        f"{other}: it has the Environment's tags, but create has not made it. Remove it or its tags yourself"
+        for other in holdings.of_other_kinds()
+    ]
     if lines:
         raise ProvisionError("\n  ".join([f"This is left in {holdings.api.region}:", *lines]))
 
