@@ -49,9 +49,9 @@ SETTINGS_STEPS: dict[Role, str] = {
 STORE_SETTINGS_STEP = "kubernetes.settings.store"
 ADDONS_STEP = "kubernetes.addons"
 TOLERATE_STEP = "kubernetes.tolerate-gate"
+START_NETWORK_STEP = "kubernetes.network.start"
 INVITE_STEP = "kubernetes.invite"
 JOIN_STEPS: dict[Role, str] = {CONTROL_PLANE: "kubernetes.join.control-plane", WORKER: "kubernetes.join.worker"}
-START_NETWORK_STEP = "kubernetes.network.start"
 MARK_STEP = "kubernetes.mark"
 READY_STEP = "kubernetes.ready"
 KUBECONFIG_STEP = "kubernetes.kubeconfig"
@@ -73,9 +73,9 @@ STEPS = (
     SETTINGS_STEPS[WORKER],
     ADDONS_STEP,
     TOLERATE_STEP,
+    START_NETWORK_STEP,
     INVITE_STEP,
     *JOIN_STEPS.values(),
-    START_NETWORK_STEP,
     MARK_STEP,
     READY_STEP,
     KUBECONFIG_STEP,
