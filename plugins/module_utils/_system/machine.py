@@ -107,7 +107,7 @@ class Machine(System):
         remove_half_written(folder)
 
     def write(self, path: Path, data: bytes, mode: int = 0o644, *, restart: str | None = None) -> None:
-        """Write a file, which becomes ours. Somebody else's file is set aside, and comes back with `remove`.
+        """Write a file, which becomes ours. Somebody else's file or link is set aside, and comes back with `remove`.
 
         If the file changes, the service `restart` is restarted when it is next started.
         """
@@ -120,7 +120,7 @@ class Machine(System):
             return
         self._add_diff(path, data, mode)
         was_put_back = "backup" in entry and not os.path.lexists(entry["backup"])  # by a run that was cut short
-        if path.exists() and ("digest" not in entry or was_put_back):
+        if os.path.lexists(path) and ("digest" not in entry or was_put_back):
             backup = self.state_dir / f"backup-{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
             copy_atomically(path, backup)
             entry["backup"] = str(backup)
@@ -205,12 +205,18 @@ class Machine(System):
         self.set_note(restart_note(service), None)
 
     def _replace(self, path: Path, data: bytes | None, mode: int) -> None:
-        """Write a file without making it ours, or with None delete it. A file that exists keeps its mode."""
+        """Write a file without making it ours, or with None delete it. A file that exists keeps its mode.
+
+        A link stays, and the file that it leads to is written, unless that is missing or on a read-only file system.
+        """
         if data is None:
             if os.path.lexists(path):
                 path.unlink()
                 flush(path.parent)
             return
+        if path.is_symlink() and path.is_file() and os.access(path.resolve().parent, os.W_OK):
+            path = path.resolve()
+            self.tidy(path.parent)
         self.make_folder(path.parent)
         self.save_ledger()
         write_atomically(path, data, path.stat().st_mode & 0o777 if path.exists() else mode)

@@ -96,3 +96,22 @@ def test_an_answer_cannot_be_read_without_its_key():
     assert unpack(packed, "key") == {"token": "abc"}
     with pytest.raises(Exception, match="decompress"):
         unpack(packed)
+
+
+def test_a_linked_config_is_edited_where_it_is(host, machine):
+    target = host.write("/managed/config.toml", "a = 1\n")
+    (link := host.path("/config.toml")).symlink_to(target)
+    machine.edit(link, "extra", {("a",): 2}, prune=True)
+    assert link.is_symlink() and target.read_text() == "a = 2\n"
+    machine.edit(link, "extra", {}, prune=True)
+    assert link.is_symlink() and target.read_text() == "a = 1\n"
+
+
+@pytest.mark.parametrize("leads_to", ["theirs", "nothing"])
+def test_a_link_in_the_place_of_our_file_comes_back(host, machine, leads_to):
+    theirs = host.write("/theirs", "theirs")
+    (link := host.path("/kubectl")).symlink_to(leads_to)
+    machine.write(link, b"ours")
+    assert link.read_text() == "ours" and theirs.read_text() == "theirs"
+    host.machine("reset").remove(link)
+    assert link.readlink().name == leads_to

@@ -145,3 +145,16 @@ def test_the_kubelet_makes_its_serving_certificate_anew(host, worker):
     assert host.dry_run(RenewKubeletServing()).restarts == ["kubelet"]
     host.apply(RenewKubeletServing(), RestartForCertificates())
     assert not any(file.exists() for file in files) and host.ran("systemctl restart kubelet")
+
+
+def test_a_linked_certificate_that_a_renewal_has_damaged_is_put_back(host):
+    FakeNode(host, control_plane=True)
+    old = pem("old")
+    link = host.write(API_SERVER, old)
+    link.symlink_to(target := link.rename(link.with_name("elsewhere.crt")))
+    host.on("kubeadm certs renew", "")
+    for _ in range(2):
+        with pytest.raises(ProvisionError, match="has not renewed"):
+            host.apply(RenewCertificates([API_SERVER], []))
+        assert link.is_symlink() and target.read_text() == old
+        target.write_text("")  # as a power cut would leave it

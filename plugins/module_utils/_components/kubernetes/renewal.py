@@ -65,9 +65,9 @@ class RenewCertificates(Operation):
             for path in map(machine.path, {file, file.replace(".crt", ".key")}):
                 copy = folder / f"{RENEWABLE[file].name}{path.suffix}"
                 if file in rewriting and copy.exists():
-                    copy_atomically(copy, path)
+                    copy_atomically(copy, path.resolve())
                 elif path.exists():
-                    copy_atomically(path, copy)
+                    copy_atomically(path.resolve(), copy)  # kubeadm writes through a link
         machine.set_note(REWRITING_NOTE, self.files)
 
     def _pods(self) -> list[str]:
