@@ -5,12 +5,14 @@ import json
 import pytest
 
 from plugins.module_utils._components.kubernetes.cluster import RememberNetworkObjects
+from plugins.module_utils._components.kubernetes.facts import settings_record
 from plugins.module_utils._components.kubernetes.missing_objects import CreateMissing, RestoreAddon, RestoreJoinSettings
 from plugins.module_utils._components.kubernetes.objects import (
     CALICO_INSTALLATION,
     CLUSTER_INFO,
     KUBELET_SETTINGS,
     PARTS,
+    SETTINGS_RECORD,
     describe,
     read_addons,
     read_usual_objects,
@@ -107,3 +109,12 @@ def test_what_a_new_node_reads_is_made_from_this_nodes_own_files(host):
     assert kubelet == {"kubelet": "maxPods: 50\n"}
     cluster = json.loads(info["kubeconfig"])["clusters"][0]["cluster"]
     assert cluster == {"server": "https://10.0.0.250:6443", "certificate-authority-data": AUTHORITY}
+
+
+@pytest.mark.parametrize("text", ["{broken", "", "7", '[{"kind": "Service"}]', '{"stored": []}'])
+def test_a_record_that_was_damaged_by_hand_counts_as_deleted(host, text):
+    records = {"gpudeck_network": {"data": {"objects": text}}, "gpudeck_kubeadm": {"data": {"record": text}}}
+    serve_objects(host, gpudeck=CALICO, **records)
+    live = read_usual_objects(as_admin(host.system))
+    assert text in live.data(SETTINGS_RECORD).values()
+    assert settings_record(live) is None and read_addons(live)["missing"] == {}

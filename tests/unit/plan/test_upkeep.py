@@ -157,3 +157,8 @@ def test_a_backup_that_does_not_fit_is_refused(tmp_path, hosts, options, words):
 def test_a_restore_keeps_the_backups_version_and_site_waits_for_its_end(tmp_path):
     assert "Restore it with release.version 1.34.3" in refusals(restoring(tmp_path, [machine("cp1")], "1.35"))
     assert "Run `restore` again" in refusals(plan_components(goal([machine("cp1", notes={"restoring": True})])))
+
+
+@pytest.mark.parametrize("text", ["apiServer:\n\textraArgs: []", "just words", ""])
+def test_a_backup_with_a_damaged_kubeadm_config_is_refused_in_words(tmp_path, text):
+    assert "kubeadm-config" in refusals(restoring(tmp_path, [machine("cp1")], backup={"configuration": text}))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -187,10 +186,18 @@ def _read_cluster(system: System) -> ClusterView:
         "configuration": live.data(KUBEADM_SETTINGS).get("ClusterConfiguration", ""),
         "settings": settings,
         "running": {} if settings else _running_addons(live),
-        "settingsRecord": json.loads(live.data(SETTINGS_RECORD).get("record", "null")),
+        "settingsRecord": settings_record(live),
         "nodes": {node["metadata"]["name"]: node_facts(node) for node in nodes.result()["items"]},
         "addons": read_addons(live),
     }
+
+
+def settings_record(live: LiveObjects) -> SettingsRecord | None:
+    """The cluster's record. One that was damaged by hand counts as deleted, so `site` writes it again."""
+    record = live.decoded(SETTINGS_RECORD, "record")
+    shape = {"stored": dict, "baseline": dict, "isBaselineUnapplied": bool}
+    is_whole = isinstance(record, dict) and all(isinstance(record.get(key), kind) for key, kind in shape.items())
+    return cast(SettingsRecord, record) if is_whole else None
 
 
 def _running_addons(live: LiveObjects) -> ClusterSettings:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 from ..._contract.errors import ProvisionError
 from ..._contract.nodes import GATE_TAINT
@@ -140,6 +140,13 @@ class LiveObjects:
         """The entries of a ConfigMap that was asked for."""
         return dict(self.get(config_map).get("data", {}))
 
+    def decoded(self, config_map: ManifestObject, entry: str) -> Any:
+        """The JSON in an entry of a ConfigMap that was asked for. It is None where that is missing or damaged."""
+        try:
+            return json.loads(self.data(config_map).get(entry, "null"))
+        except ValueError:
+            return None
+
     def missing(self, wanted: Iterable[ManifestObject]) -> list[ManifestObject]:
         """Those of the objects that are not there."""
         return [each for each in wanted if not self.get(each)]
@@ -174,7 +181,7 @@ def read_addons(live: LiveObjects) -> AddonFacts:
     network = settings.get("network", "none")
     of_network = NETWORK_OBJECTS.get(network, [])
     if agent := NETWORK_AGENTS.get(network):
-        recorded = json.loads(live.data(NETWORK_RECORD).get("objects", "[]"))
+        recorded = _recorded_network(live)
         of_network = [*of_network, *(each for each in recorded if each not in of_network)]
         live.read([*of_network, agent])
     for resource in calico_resources(settings) if network == "calico" else []:
@@ -188,6 +195,13 @@ def read_addons(live: LiveObjects) -> AddonFacts:
         "tolerateGate": not patches_for_gate(live),
         "withoutNetworkAgent": _nodes_without_agent(live, agent) if agent else [],
     }
+
+
+def _recorded_network(live: LiveObjects) -> list[ManifestObject]:
+    """The objects in `NETWORK_RECORD`, without any that were damaged by hand."""
+    recorded, keys = live.decoded(NETWORK_RECORD, "objects"), {"apiVersion", "kind", "namespace", "name"}
+    listed: list[Any] = recorded if isinstance(recorded, list) else []
+    return [cast(ManifestObject, each) for each in listed if isinstance(each, dict) and keys <= each.keys()]
 
 
 def patches_for_gate(live: LiveObjects) -> list[tuple[Json, Json]]:

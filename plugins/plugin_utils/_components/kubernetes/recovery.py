@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import yaml
+import copy
 
 from ....module_utils._components.kubernetes.kubelet import KUBELET
 from ....module_utils._components.kubernetes.pod_range import BRIDGED_NETWORKS, AdoptPodRange
@@ -26,6 +26,7 @@ from . import upstream
 from .backups import index_of
 from .cluster import Cluster
 from .kubeadm_config import KubeadmConfig
+from .live_settings import yaml_mapping
 from .settings_parts import OF_NODES, digests
 from .step_names import COMPONENT, FROM_BACKUP_STEP, PREPARE_STEP, REJOIN_STEP, SET_ASIDE_STEP
 from .survey import check_fixed_settings
@@ -48,14 +49,17 @@ def cluster_of_backup(goal: Goal) -> Cluster:
         cause = f"The backup is of Kubernetes {version}, and the spec asks for {pin}."
         raise Refusal(None, cause, f"Restore it with release.version {version}, and upgrade afterwards.")
     config = KubeadmConfig(goal, version, index["endpoint"])
-    check_fixed_settings(config.cluster(), yaml.safe_load(index["configuration"]))
+    if not (configuration := yaml_mapping(index["configuration"])):
+        cause = "The ConfigMap kubeadm-config was missing or damaged when the backup was made."
+        raise Refusal(None, cause, "Restore another backup.")
+    check_fixed_settings(config.cluster(), configuration)
     return Cluster(goal.control_planes[0], version, config, None, build)
 
 
 def plan_recovery(goal: Goal, cluster: Cluster, plan: Plan) -> None:
     """Add the steps in which all control planes stop, all restore, and then every node finds the cluster again."""
     index, planes = index_of(goal), goal.control_planes
-    configuration = yaml.safe_load(index["configuration"])
+    configuration = copy.deepcopy(yaml_mapping(index["configuration"]))
     folder = value_at(configuration, "etcd.local.dataDir") or "/var/lib/etcd"
     arguments = dict(named_arguments(value_at(configuration, "apiServer.extraArgs")))
     age = max(int(goal.now - (epoch(index["createdAt"]) or 0)), 0)
