@@ -23,11 +23,23 @@ BULK_BYTES = 4 << 20  # a larger file gets such a connection
 BASTION_FAILED = "Connection closed by UNKNOWN port"
 MODULE_GONE = re.compile(r"can't open file .*AnsiballZ__")
 RESENDS = 3
+CANNOT_START = (126, 127)  # the exit statuses of a shell that cannot run a program
+SSH_FAREWELL = re.compile(r"(Shared c|C)onnection to .* closed")
 HOST_CODE = Path(__file__).parents[2] / "module_utils"
 
 
 class NoAnswer(ProvisionError):
     """The module did not run to its end: it could not start, crashed, or was killed."""
+
+
+def why_no_answer(result: TaskResult) -> str:
+    """The error for a module's result that has no answer. Summaries show only its first line."""
+    message, *printed = (str(result.get(name) or "").strip() for name in ("msg", "module_stderr", "module_stdout"))
+    # With a terminal, ssh brings the shell's complaint as standard output.
+    said = [line for text in printed for line in text.splitlines() if line and not SSH_FAREWELL.match(line)]
+    if result.get("rc") in CANNOT_START and said:
+        message = f"Python could not start on the host ({said[-1]}). Install it, or set ansible_python_interpreter."
+    return "\n".join(filter(None, (message, *printed)))
 
 
 class Remote:
@@ -74,8 +86,7 @@ class Remote:
             hint = "The bastion was not reached, its host key or login failed, or it cannot reach the host"
             raise Unreachable(f"{BASTION_FAILED}. {hint}. Try it with ssh.") from None
         if "answer" not in result:
-            details = (result.get(name) for name in ("msg", "module_stderr", "module_stdout"))
-            raise NoAnswer("\n".join(str(detail).strip() for detail in details if detail))
+            raise NoAnswer(why_no_answer(result))
         self.answered = True
         envelope = unpack(result["answer"], key)
         if "error" in envelope:

@@ -88,7 +88,14 @@ def _verdict(report: Report) -> str:
         verdict = f"not {verdict}"
     if "dryRun" in report:
         verdict += NOTHING_CHANGED
+    elif _has_only_ended_early(report):
+        verdict += " (nothing failed; the rest is left to a later run)"
     return verdict
+
+
+def _has_only_ended_early(report: Report) -> bool:
+    reasons = {ready_condition(host)["reason"] for host in report["hosts"].values() if not is_ready(host)}
+    return reasons == {"Pending"} and not report["errors"]
 
 
 def _row(name: str, host: HostReport, components: list[str]) -> list[str]:
