@@ -10,6 +10,7 @@ from ...module_utils._operations.operation import Operation
 from ...module_utils._operations.packages import InstallPackages
 from ...module_utils._system.files import write_atomically
 from ...module_utils._system.os_facts import ARCHITECTURES
+from .._ansible.console import printable
 from .._ansible.task import TaskResult, show
 from .._checks.pods import active_among, pod_check
 from .._components.bare_host import bare_facts
@@ -37,9 +38,10 @@ def bundle(task: Task) -> TaskResult:
     settings = task.settings
     if not settings.bundle:
         raise ProvisionError("gpudeck_bundle is not set. Name the folder to fill: -e gpudeck_bundle=FOLDER")
-    environment = read_environment(task, every_type=True)
+    environment = read_environment(task, with_secrets=False, every_type=True)  # a download asks for its own
     goal, systems = goal_of(environment), _systems(task)
     if settings.dry_run:
+        task.run.own_summary = [printable(f"{environment.name}: not bundled (a dry run; nothing was changed)")]
         return {"skipped": True, "msg": "A dry run downloads nothing."}
     fetcher = task.fetcher(goal.spec, from_bundle=False)
     templates, warnings = gather_scripts(environment, task.run.store, fetcher, settings.secrets, strict=settings.strict)
@@ -55,6 +57,7 @@ def bundle(task: Task) -> TaskResult:
         _write_list(settings.bundle / "packages.txt", packages),
         _write_list(settings.bundle / "images.txt", images),
     ]
+    task.run.own_summary = [printable(f"{environment.name}: bundled in {settings.bundle}")]
     return {"changed": any(changes)}
 
 

@@ -224,7 +224,7 @@ class RunState(_WithSteps):
     errors = Stored[list[str]]([])
     from_earlier_steps = Stored[dict[str, Any]]({})  # see `Machine.tell_later_steps`
     dry_run = Stored[Optional[DryRunReport]](None)
-    own_summary = Stored[list[str]]([])  # of `create`, `delete` and `sweep`, which have no hosts to sum up
+    own_summary = Stored[list[str]]([])  # of `bundle`, `create`, `delete` and `sweep`, which have no hosts to sum up
     postponed_result = Stored[Optional[TaskResult]](None)  # see `artifact.lose_last_host`
 
     # Recording the Environment in its cluster.
