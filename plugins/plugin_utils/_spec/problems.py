@@ -85,6 +85,7 @@ class Problems:
         self.places = places
         self._errors: list[tuple[tuple[str, int], str]] = []
         self._warnings: list[tuple[tuple[str, int], str]] = []
+        self._advice: list[tuple[tuple[str, int], str]] = []
         self._refused: set[Field] = set()
 
     def with_places(self, places: Places) -> Problems:
@@ -112,16 +113,20 @@ class Problems:
         """Add a warning about a field."""
         self._warnings.append((self.places.of(field), self.places.describe(field, message)))
 
+    def advise(self, field: Field, message: str) -> None:
+        """Add advice about a field. It is shown as a warning, but is never an error."""
+        self._advice.append((self.places.of(field), self.places.describe(field, message)))
+
     def refused(self, *fields: Field) -> bool:
         """Whether any of these already has an error. What follows from it is then not worth another."""
         return not self._refused.isdisjoint(fields)
 
     def settle(self, *, strict: bool) -> list[str]:
-        """Raise the errors, or else return the warnings; both in file order."""
+        """Raise the errors, or else return the warnings and advice; both in file order."""
         if self._errors or (strict and self._warnings):
             mark = " (an error because of gpudeck_strict)" if strict else " (a warning)"
             raise SpecError(_in_order(self._errors + [(place, text + mark) for place, text in self._warnings]))
-        return _in_order(self._warnings)
+        return _in_order(self._warnings + self._advice)
 
 
 def _in_order(found: Sequence[tuple[tuple[str, int], str]]) -> list[str]:

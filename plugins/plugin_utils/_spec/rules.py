@@ -77,3 +77,5 @@ def _check_source(block: Mapping[str, Any], block_name: str, problems: Problems)
         for pin in ("version", "branch"):
             if is_override(default, pin):
                 warn_unused(default, pin)
+            elif pin in block[default] and (*field, default, pin) in written:
+                problems.advise((*field, default, pin), f"is unused, as the source is {chosen}; remove one of the two")

@@ -69,7 +69,8 @@ def test_older_fields_are_folded(load):
         "kubernetes: {install: true, version: v1.34.0-rc.1, k8sEndpointHost: 'api.example.com:6443'}",
         "kubernetes: {source: git, git: {repo: 'git@example.com:a/b.git', ref: refs/pull/1/head}}",
         "kubernetes: {kubeAdmPatches: ['{kind: KubeletConfiguration, maxPods: 50}']}",
-        "containerRuntime: {version: '5:27.3.1-1~debian.12~bookworm', source: latest}",
+        "containerRuntime: {version: '5:27.3.1-1~debian.12~bookworm'}",
+        "containerRuntime: {source: latest}",
         "cluster: {highAvailability: {enabled: true, virtualAddress: 192.0.2.9}}",
         "cluster: {workers: {labels: {node-role.kubernetes.io/gpu: }}}",
         "{provider: ssh, auth: {privateKey: <your key>, sshConfig: {connectTimeout: 1m30s}}}",
@@ -228,3 +229,16 @@ def test_a_version_in_the_overrides_that_the_files_source_leaves_unused_gets_a_w
         "gpudeck_overrides: spec.kubernetes.release.version: is unused, as the source is git; add 'source: release'"
     ]
     assert load(spec, overrides={"kubernetes": {**pin, "source": "release"}}).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("kubernetes: {source: git, git: {ref: main}, version: v1.34.1}", "version: is unused, as the source is git"),
+        ("containerRuntime: {source: latest, package: {version: 1.7.24}}", "is unused, as the source is latest"),
+        ("containerRuntime: {name: docker, extraConfig: 'a = 1'}", "unused with docker"),
+    ],
+)
+def test_advice_on_an_unused_field_is_no_error_under_strict(load, text, message):
+    (found,) = load(text, strict=True).warnings
+    assert message in found

@@ -77,6 +77,8 @@ class Runtime(HostByHost, RuntimeUser):
         check_package_version(block, self.block, problems)
         if "extraConfig" in block and block["name"] == "crio":
             problems.warn(field, "is containerd's config, and is unused with crio")
+        elif "extraConfig" in block and block["name"] == "docker":
+            problems.advise(field, "is containerd's config, and is unused with docker")
         try:
             extra_values(block.get("extraConfig", ""))
         except ProvisionError as error:
