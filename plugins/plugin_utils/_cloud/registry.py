@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Callable
 
 from .._spec.fields import Spec
+from .aws.tags import ENVIRONMENT
 from .provider import Provider
 
 
@@ -22,3 +24,9 @@ def cloud_of(spec: Spec) -> str | None:
     """The cloud that a spec names, if we can make machines there."""
     name = spec.get("provider", "").lower()
     return name if name in PROVIDERS else None
+
+
+def is_tagged_for(environment_name: str, variable: Callable[[str], object]) -> bool:
+    """Whether a host of an EC2 inventory source is a machine of this Environment. `variable` reads its variables."""
+    found = map(variable, ("ec2_tags", "tags"))  # the second is the name in older releases of amazon.aws
+    return any(isinstance(tags, Mapping) and tags.get(ENVIRONMENT) == environment_name for tags in found)

@@ -13,7 +13,7 @@ from .._ansible.task import TaskResult
 from .._cloud.blueprint import pools_of, region_of
 from .._cloud.identity import Identity, as_tag
 from .._cloud.provider import Deployment, Machine, Provider
-from .._cloud.registry import PROVIDERS, cloud_of
+from .._cloud.registry import PROVIDERS, cloud_of, is_tagged_for
 from .._spec.load import Environment
 from .._spec.problems import SpecError
 from .._spec.rules import cloud_is_unused
@@ -134,8 +134,13 @@ def require_own_inventory(task: Task, environment: Environment) -> None:
 def check_hosts_against_cloud(task: Task, environment: Environment) -> None:
     """Warn where the Environment describes machines, and the run is for other hosts."""
     require_own_inventory(task, environment)
-    if cloud_of(environment.spec) and has_inventory(task) and not task.variable(INSTANCE_VARIABLE):
+    if cloud_of(environment.spec) and has_inventory(task) and not _is_made_by_create(task, environment):
         warning = environment.problem(("provider",), cloud_is_unused(environment.spec))
         if task.settings.strict:
             raise SpecError(f"{warning} (an error because of gpudeck_strict)")
         task.run.warn(warning)
+
+
+def _is_made_by_create(task: Task, environment: Environment) -> bool:
+    """Whether the task's host is from the inventory of `create`, or from a cloud's own with the Environment's tag."""
+    return bool(task.variable(INSTANCE_VARIABLE)) or is_tagged_for(environment.name, task.variable)
