@@ -20,8 +20,7 @@ from ...module_utils._contract.errors import ProvisionError
 from .._ansible.store import Store
 from .._spec.fields import ProxySpec
 from .._spec.public import public_url
-from .._spec.script_bytes import too_large
-from .fetch import RefusedDownload
+from .fetch import RefusedDownload, too_large
 from .route import proxies_for, trusted_authorities
 
 RETRY_WAITS = (0.5, 1.0, 2.0)

@@ -17,7 +17,6 @@ from .._plan.goal import Defaults
 from .._spec.fields import ProxySpec
 from .._spec.public import public_url
 from .._spec.schema import is_url
-from .._spec.script_bytes import too_large
 from .bundle import Bundle, write_bundle
 
 if TYPE_CHECKING:
@@ -155,3 +154,9 @@ def on_mirror(url: str, base: str) -> str:
     parts = urlsplit(url)
     address = f"{base.rstrip('/')}/{parts.netloc.rpartition('@')[2]}{parts.path}"
     return f"{address}?{parts.query}" if parts.query else address
+
+
+def too_large(limit: int) -> str:
+    """What to say of a download that exceeds a limit in bytes."""
+    size = f"{limit >> 20} MiB" if limit % (1 << 20) == 0 else f"{limit:,} bytes"
+    return f"it is larger than the limit of {size}"

@@ -55,9 +55,3 @@ def without_windows_marks(script: bytes) -> bytes:
     script = script.removeprefix(codecs.BOM_UTF8)
     first_line = script[: script.find(b"\n") + 1]
     return script.replace(b"\r\n", b"\n") if first_line.endswith(b"\r\n") else script
-
-
-def too_large(limit: int) -> str:
-    """What to say of a download that exceeds a limit in bytes."""
-    size = f"{limit >> 20} MiB" if limit % (1 << 20) == 0 else f"{limit:,} bytes"
-    return f"it is larger than the limit of {size}"

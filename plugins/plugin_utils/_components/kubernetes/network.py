@@ -38,6 +38,11 @@ def virtual_address(goal: Goal) -> str | None:
     return goal.spec["cluster"]["highAvailability"].get("virtualAddress") or None
 
 
+def networks_in(subnet: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    """The networks in a subnet as kubeadm takes it: one, or one of each IP family with a comma between."""
+    return [ipaddress.ip_network(part.strip(), strict=False) for part in subnet.split(",")]
+
+
 def subnets(goal: Goal) -> tuple[str, str]:
     """The networks of pods and of Services. What the user tells kubeadm wins over the spec's `network`."""
     network = goal.spec["kubernetes"]["network"]
@@ -45,8 +50,7 @@ def subnets(goal: Goal) -> tuple[str, str]:
     theirs = users_documents(goal)["ClusterConfiguration"].get("networking") or {}
     try:
         found = theirs.get("podSubnet", pods), theirs.get("serviceSubnet", network["serviceSubnet"])
-        for subnet in ",".join(found).split(","):
-            ipaddress.ip_network(subnet.strip(), strict=False)
+        networks_in(",".join(found))
     except (AttributeError, TypeError, ValueError):
         raise ProvisionError("networking.podSubnet and serviceSubnet must be networks such as 10.244.0.0/16") from None
     return found
@@ -54,12 +58,12 @@ def subnets(goal: Goal) -> tuple[str, str]:
 
 def api_service_address(goal: Goal) -> str:
     """The address of the Service `kubernetes`, which is the first in the network of Services."""
-    return str(ipaddress.ip_network(subnets(goal)[1].split(",")[0].strip(), strict=False)[1])
+    return str(networks_in(subnets(goal)[1])[0][1])
 
 
 def ipv4_networks(goal: Goal) -> Iterator[ClusterNetwork]:
     """Those of `subnets` that are of IPv4."""
     for name, text in zip(("podSubnet", "serviceSubnet"), subnets(goal)):
-        for part in text.split(","):
-            if isinstance(addresses := ipaddress.ip_network(part.strip(), strict=False), ipaddress.IPv4Network):
+        for addresses in networks_in(text):
+            if isinstance(addresses, ipaddress.IPv4Network):
                 yield ClusterNetwork(addresses, ("kubernetes", "network", name), name == "podSubnet")

@@ -16,7 +16,7 @@ from .....module_utils._contract.nodes import CONTROL_PLANE, CONTROL_PLANE_LABEL
 from ...._plan.findings import Unfit
 from ...._plan.goal import Goal, Host, names_of
 from ..cluster import find_leader, view_from
-from ..network import subnets, virtual_address
+from ..network import networks_in, subnets, virtual_address
 from ..users_settings import etcd_folder
 from .question import fitness_of, node_address
 
@@ -101,7 +101,7 @@ def _bad_address(goal: Goal, host: Host) -> Iterator[tuple[str, str]]:
     elif clones := [each for each in _others(goal, host) if _share_a_mac(host, each)]:
         yield f"it has the same MAC address as {names_of(clones)}, on the same network.", "Give it one of its own."
     for field, subnet in zip(("podSubnet", "serviceSubnet"), subnets(goal)):
-        if any(parsed in ipaddress.ip_network(part.strip(), strict=False) for part in subnet.split(",")):
+        if any(parsed in network for network in networks_in(subnet)):
             remedy = f"Set kubernetes.network.{field} to a range that your hosts do not use."
             yield f"its address {address} lies within {subnet}.", remedy
 

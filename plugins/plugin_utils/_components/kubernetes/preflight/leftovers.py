@@ -13,7 +13,7 @@ from .....module_utils._contract.ledger import FORMING
 from .....module_utils._contract.nodes import ADMIN_KUBECONFIG, CONTROL_PLANE
 from ...._plan.findings import Unfit
 from ...._plan.goal import Goal, Host
-from ..network import subnets
+from ..network import networks_in, subnets
 from ..users_settings import (
     CLUSTER,
     INIT,
@@ -133,7 +133,7 @@ def _bridge(goal: Goal, facts: FitnessFacts) -> Iterator[tuple[str, str]]:
     """The plugin `bridge`, which Flannel uses too, fails on a cni0 that has another address than the node's range."""
     if goal.spec["kubernetes"]["network"]["plugin"] not in BRIDGED_NETWORKS:
         return
-    pods = [ipaddress.ip_network(part.strip(), strict=False) for part in subnets(goal)[0].split(",")]
+    pods = networks_in(subnets(goal)[0])
     for each in facts["addresses"] or []:
         address = ipaddress.ip_address(each["address"])
         if each["interface"] == BRIDGE and address.version == 4 and not any(address in network for network in pods):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...._plan.findings import Problem, Unfit
 from ...._plan.goal import Goal, Host
 from ..cluster import find_leader
-from ..network import subnets
+from ..network import networks_in, subnets
 from ..users_settings import CLUSTER, INIT, KUBELET_CONFIG, argument, document_for, likely_founder, listed, setting
 from .question import fitness_of, newcomer_of, node_address
 
@@ -47,8 +47,7 @@ def advice(goal: Goal, host: Host) -> Iterator[str]:
 
 def _subnet_size(goal: Goal) -> Iterator[Problem]:
     """Calico hands out addresses by itself, and the other networks use the range that Kubernetes gives to a node."""
-    networks = (ipaddress.ip_network(part.strip(), strict=False) for part in subnets(goal)[0].split(","))
-    pods = next((network for network in networks if network.version == 4), None)
+    pods = next((network for network in networks_in(subnets(goal)[0]) if network.version == 4), None)
     sizes = [
         argument(goal, CLUSTER, "controllerManager.extraArgs", f"node-cidr-mask-size{end}") for end in ("-ipv4", "")
     ]
