@@ -24,6 +24,7 @@ from .._fetch.scripts import gather_scripts
 from .._plan.distributions import DISTRIBUTIONS
 from .._plan.goal import Goal, Host, Lookups
 from .._plan.plan import Plan, Step
+from .._report.wording import NOTHING_CHANGED
 from .._spec.public import public_url
 from .environment import read_environment
 from .gpu_checks import asked_active_checks
@@ -41,7 +42,7 @@ def bundle(task: Task) -> TaskResult:
     environment = read_environment(task, with_secrets=False, every_type=True)  # a download asks for its own
     goal, systems = goal_of(environment), _systems(task)
     if settings.dry_run:
-        task.run.own_summary = [printable(f"{environment.name}: not bundled (a dry run; nothing was changed)")]
+        task.run.own_summary = [printable(f"{environment.name}: not bundled{NOTHING_CHANGED}")]
         return {"skipped": True, "msg": "A dry run downloads nothing."}
     fetcher = task.fetcher(goal.spec, from_bundle=False)
     templates, warnings = gather_scripts(environment, task.run.store, fetcher, settings.secrets, strict=settings.strict)
