@@ -34,5 +34,11 @@ def loading_quickly() -> Iterator[None]:
     """
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
-    yield
-    gc.freeze()
+    was_enabled = gc.isenabled()
+    gc.disable()  # imports leave little garbage, and looking for it means walking through all of Ansible's objects
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()

@@ -179,8 +179,8 @@ def _host_code(*, with_components: bool) -> str:
     store, name = Store(), ("host code", str(with_components))
     with store.lock(*name):
         if not (packed := store.path(*name)).exists():
-            paths = (path.relative_to(HOST_CODE) for path in HOST_CODE.rglob("*.py"))
-            wanted = [path for path in paths if with_components or path.parts[0] != "_components"]
-            texts = {".".join(path.with_suffix("").parts): (HOST_CODE / path).read_text("utf-8") for path in wanted}
+            folders = [each for each in HOST_CODE.iterdir() if with_components or each.name != "_components"]
+            paths, skipped = [path for folder in folders for path in folder.rglob("*.py")], len(HOST_CODE.parts)
+            texts = {".".join(path.parts[skipped:]).removesuffix(".py"): path.read_text("utf-8") for path in paths}
             packed.write_text(pack(texts, level=4))
     return packed.read_text()
