@@ -51,8 +51,15 @@ def run(options: argparse.Namespace) -> int:
 def up(options: argparse.Namespace) -> int:
     with Lab(options.suite, keep=True, reuse=True) as lab:
         _, inventory = _boot(lab, options)
-        (inventory.parent / "overrides.json").write_text(json.dumps({"gpudeck_overrides": lab.overrides()}))
-    say(f"overrides: -e @{inventory.parent}/overrides.json")
+        variables = {"gpudeck_overrides": lab.overrides()}
+        (inventory.parent / "overrides.json").write_text(json.dumps(variables))
+    if options.inventory:
+        content = yaml.safe_load(inventory.read_text())
+        content["all"] = {"children": content["all"]["children"], "vars": content["all"]["vars"] | variables}
+        inventory = options.inventory
+        inventory.write_text(yaml.safe_dump(content, sort_keys=False))
+    else:
+        say(f"overrides: -e @{inventory.parent}/overrides.json")
     _say_if_kept(inventory)
     return 0
 
@@ -136,7 +143,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--keep", action="store_true", help="leave the lab running")
     command.add_argument("args", nargs="*", metavar="-- ARG", help="for ansible-playbook")
     command.set_defaults(action=run)
-    commands.add_parser("up", parents=[size], help="boot hosts and keep them").set_defaults(action=up)
+    command = commands.add_parser("up", parents=[size], help="boot hosts and keep them")
+    command.add_argument("--inventory", type=Path, metavar="FILE", help="write the inventory here, with the overrides")
+    command.set_defaults(action=up)
     command = commands.add_parser("ssh", help="log in to a host, or run a command there")
     command.add_argument("host")
     command.add_argument("words", nargs=argparse.REMAINDER, metavar="CMD")
