@@ -1,5 +1,6 @@
 """The manual's Environments are valid, its links lead somewhere, and the messages that it explains exist."""
 
+import ast
 import re
 import textwrap
 
@@ -48,8 +49,20 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
 
 
+def texts_in(node):
+    """The strings below a node of Python's syntax tree, without docstrings. An f-string has `…` for each value."""
+    if isinstance(node, ast.JoinedStr):
+        yield "".join(part.value if isinstance(part, ast.Constant) else "…" for part in node.values)
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value
+    elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+        for child in ast.iter_child_nodes(node):
+            yield from texts_in(child)
+
+
 def test_troubleshooting_quotes_the_code():
-    code = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py"))
-    cells = re.findall(r"(?m)^\| (`.*?`) \|", (ROOT / "docs/troubleshooting.md").read_text())
-    quoted = [words for cell in cells for words in re.findall("`(.*?)`", cell)]
+    """Headings have the collection's messages in backticks. Those of SSH, sudo and Ansible have none."""
+    code = "\n".join(text for path in ROOT.glob("plugins/**/*.py") for text in texts_in(ast.parse(path.read_text())))
+    headings = re.findall(r"(?m)^### (.*)", (ROOT / "docs/troubleshooting.md").read_text())
+    quoted = [words for heading in headings for words in re.findall("`(.*?)`", heading)]
     assert quoted and [words for words in quoted if words not in code] == []
