@@ -179,6 +179,17 @@ def test_an_unreachable_lone_host_still_gets_a_report(playbook):
 
 
 @pytest.mark.long
+def test_the_summary_says_why_sudo_has_failed(playbook):
+    sudo = playbook.folder / "sudo"
+    sudo.write_text("#!/bin/sh\necho 'sudo: a password is required' >&2\nexit 1\n")
+    sudo.chmod(0o755)
+    become = {"ansible_become": True, "ansible_become_exe": sudo}
+    same_user = {"ANSIBLE_BECOME_ALLOW_SAME_USER": "1"}
+    run = playbook(SITE, env=same_user, gpudeck_spec=spec(playbook, logging("first")), **become)
+    assert run.rc and "sudo: a password is required" in run.report["hosts"]["node1"]["conditions"][0]["message"]
+
+
+@pytest.mark.long
 def test_once_per_cluster_with_one_fork_and_under_limit(playbook):
     once = {
         "name": "once",

@@ -25,6 +25,7 @@ MODULE_GONE = re.compile(r"can't open file .*AnsiballZ__")
 RESENDS = 3
 CANNOT_START = (126, 127)  # the exit statuses of a shell that cannot run a program
 SSH_FAREWELL = re.compile(r"(Shared c|C)onnection to .* closed")
+BECOME_FAILED = re.compile(r"(Missing|Incorrect) \w+ password|waiting for become success|privilege output closed")
 HOST_CODE = Path(__file__).parents[2] / "module_utils"
 
 
@@ -40,6 +41,13 @@ def why_no_answer(result: TaskResult) -> str:
     if result.get("rc") in CANNOT_START and said:
         message = f"Python could not start on the host ({said[-1]}). Install it, or set ansible_python_interpreter."
     return "\n".join(filter(None, (message, *printed)))
+
+
+def why_unexpected(error: Exception) -> str:
+    """The report's words for an error that is not ours. Only sudo's are repeated, as others may quote a secret."""
+    if isinstance(error, AnsibleFailure) and BECOME_FAILED.search(str(error)):
+        return f"Ansible could not become root: {' '.join(str(error).split())}"
+    return f"Unexpected {type(error).__name__}; see Ansible's output."
 
 
 class Remote:

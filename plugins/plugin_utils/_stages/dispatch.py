@@ -6,6 +6,7 @@ from typing import Callable
 
 from ...module_utils._contract.errors import ProvisionError, ScriptFailure
 from .._ansible.command_line import starts_at_a_task
+from .._ansible.remote import why_unexpected
 from .._ansible.store import Store
 from .._ansible.stored import SharedState, Stored
 from .._ansible.task import AnsibleTask, TaskResult, Unreachable, failed, warn
@@ -143,8 +144,8 @@ def perform(ansible: AnsibleTask) -> TaskResult:
         result = stage(task, **arguments)
     except (ProvisionError, OSError, Unreachable) as error:
         result = _fail(task, stage, error)
-    except Exception as error:  # a fault of ours, which must not leave a green report either
-        _fail(task, stage, ProvisionError(f"Unexpected {type(error).__name__}; see Ansible's output."))
+    except Exception as error:  # sudo's, or a fault of ours, which must not leave a green report either
+        _fail(task, stage, ProvisionError(why_unexpected(error)))
         raise
     _show_new_warnings(task.run)
     return {"changed": False, **result, **task.remote.discovered()}
