@@ -190,7 +190,8 @@ def _pod(name: str, place: int, check: PodCheck, node: Object, has_runtime_class
         "terminationGracePeriodSeconds": 5,
         "automountServiceAccountToken": False,
     }
-    if has_runtime_class:
+    runtime = node["status"].get("nodeInfo", {}).get("containerRuntimeVersion", "")
+    if has_runtime_class and not runtime.startswith("docker:"):  # cri-dockerd refuses a pod that names the class
         spec["runtimeClassName"] = "nvidia"
     pod_name = f"gpudeck-{name}-{int(time.time()):x}-{place}"  # one on a dead node may not be gone yet
     metadata = {"name": pod_name, "namespace": NAMESPACE, "labels": {LABEL: name}}

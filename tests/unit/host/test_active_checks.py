@@ -189,3 +189,10 @@ def test_a_gpu_that_is_withdrawn_before_the_pod_starts_is_a_failure(monkeypatch,
     gpu_pods.main({"w1": {"gpus": 2, "checks": {"cuda": pod_check("cuda", {})}}}, ["cuda"])
     result = json.loads(cluster.results.read_text())["w1"]["cuda"]
     assert (result["state"], result["reason"]) == ("failed", "the device plugin offers 1 of its 2 GPUs")
+
+
+@pytest.mark.parametrize(("runtime", "named"), [("containerd://2.1.9", "nvidia"), ("docker://26.1.5", None)])
+def test_a_pod_names_the_runtime_class_except_on_docker(runtime, named):
+    status = {"allocatable": {"nvidia.com/gpu": "1"}, "nodeInfo": {"containerRuntimeVersion": runtime}}
+    pod = gpu_pods._pod("cuda", 0, pod_check("cuda", {}), {"metadata": {"name": "g1"}, "status": status}, True)
+    assert pod["spec"].get("runtimeClassName") == named

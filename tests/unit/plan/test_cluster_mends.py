@@ -77,6 +77,16 @@ def test_the_device_plugin_and_its_runtime_class_return_without_touching_a_node(
     assert not made.steps
 
 
+@pytest.mark.parametrize(("runtime", "named"), [("containerd", "nvidia"), ("docker", None)])
+def test_the_device_plugin_names_the_runtime_class_except_on_docker(runtime, named):
+    toolkit = {"install": True, "setAsDefault": False}
+    blocks = {"containerRuntime": {"install": True, "name": runtime}, "nvidiaContainerToolkit": toolkit}
+    made = plan_components(goal([host("cp1")], kubernetes=PLUGIN, **blocks))
+    (daemon_set,) = made.cluster_steps[ADDONS].operations[-2].objects
+    assert daemon_set["spec"]["template"]["spec"].get("runtimeClassName") == named
+    assert any("setAsDefault" in each for each in made.advice) == (runtime == "docker")
+
+
 def test_another_version_of_the_device_plugin_is_mended_only_when_asked():
     wanted, view = settled(**PLUGIN)
     view["addons"]["devicePluginImage"] = "nvcr.io/nvidia/k8s-device-plugin:v0.17.0"

@@ -17,6 +17,7 @@ from ..._plan.mends import may_mend
 from ..._plan.plan import Plan, Step
 from ..._spec.fields import KubernetesSpec
 from ..defaults import default_version
+from ..runtime.choice import runtime_name
 from ..toolkit.component import TOOLKIT_PACKAGES
 from .cluster import Cluster
 from .inputs import forming_inputs
@@ -50,7 +51,12 @@ def plan_addons(goal: Goal, cluster: Cluster, plan: Plan) -> None:
         work.append(restore_network(wanted, subnets(goal)[0], missing["network"]))
     if wanted["runtimeClass"] and ("runtimeClass" in differs or "runtime class" in missing):
         work.append(_apply("the RuntimeClass nvidia", role_objects("runtime-class.yaml")))
-    objects = role_objects("device-plugin.yaml", VERSION=wanted["devicePlugin"])
+    objects = _device_plugin_objects(goal, wanted["devicePlugin"])
+    if wanted["devicePlugin"] and runtime_name(goal) == "docker" and _declines_default_runtime(goal):
+        plan.advice.append(
+            "On Docker the device plugin finds GPUs only if NVIDIA's runtime is the default one. "
+            "Turn nvidiaContainerToolkit.setAsDefault on."
+        )
     if not wanted["devicePlugin"]:
         if "devicePlugin" in differs:
             work.append(("withdraw the device plugin", [WithdrawObjects("the device plugin", objects)]))
@@ -60,6 +66,19 @@ def plan_addons(goal: Goal, cluster: Cluster, plan: Plan) -> None:
         summary = ", ".join(doing for doing, _ in work) or "record the cluster's settings"
         operations = [operation for _, each in work for operation in each]
         plan.cluster_steps[ADDONS_STEP] = Step(COMPONENT, summary, [*operations, RememberSettings(wanted)])
+
+
+def _device_plugin_objects(goal: Goal, version: str) -> list[Json]:
+    """The DaemonSet. cri-dockerd refuses a pod that names the RuntimeClass, so on Docker it names none."""
+    (daemon_set,) = role_objects("device-plugin.yaml", VERSION=version)
+    if runtime_name(goal) == "docker":
+        del daemon_set["spec"]["template"]["spec"]["runtimeClassName"]
+    return [daemon_set]
+
+
+def _declines_default_runtime(goal: Goal) -> bool:
+    toolkits = (goal.for_host(host).spec["nvidiaContainerToolkit"] for host in goal.active)
+    return any(toolkit["install"] and not toolkit["setAsDefault"] for toolkit in toolkits)
 
 
 def changes_network(goal: Goal, cluster: Cluster, view: ClusterView) -> bool:
