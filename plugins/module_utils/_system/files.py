@@ -33,6 +33,12 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     flush(path.parent)
 
 
+def file_to_write(path: Path) -> Path:
+    """The file that a link leads to, or the path itself if that file is missing or on a read-only file system."""
+    is_followed = path.is_symlink() and path.is_file() and os.access(path.resolve().parent, os.W_OK)
+    return path.resolve() if is_followed else path
+
+
 def copy_atomically(source: Path, target: Path) -> None:
     """Do as `write_atomically` does, with another file's content, mode and times. A link is copied as a link."""
     temporary = target.with_name(f"{_TEMPORARY}copy")

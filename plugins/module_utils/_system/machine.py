@@ -14,7 +14,16 @@ from .._contract.steps import Diff, RebootRequest
 from .commands import Runner
 from .config_files import ConfigFile, parse_config
 from .diffs import SHOWN_BYTES, file_diff, keys_diff
-from .files import copy_atomically, file_digest, flush, is_intact, remove_half_written, stamp_of, write_atomically
+from .files import (
+    copy_atomically,
+    file_digest,
+    file_to_write,
+    flush,
+    is_intact,
+    remove_half_written,
+    stamp_of,
+    write_atomically,
+)
 from .ledger import Ledger
 from .system import System
 from .toml import Toml, Values, render, render_key
@@ -207,15 +216,15 @@ class Machine(System):
     def _replace(self, path: Path, data: bytes | None, mode: int) -> None:
         """Write a file without making it ours, or with None delete it. A file that exists keeps its mode.
 
-        A link stays, and the file that it leads to is written, unless that is missing or on a read-only file system.
+        A link stays, and the file that it leads to is written, where that can be done.
         """
         if data is None:
             if os.path.lexists(path):
                 path.unlink()
                 flush(path.parent)
             return
-        if path.is_symlink() and path.is_file() and os.access(path.resolve().parent, os.W_OK):
-            path = path.resolve()
+        if (target := file_to_write(path)) != path:
+            path = target
             self.tidy(path.parent)
         self.make_folder(path.parent)
         self.save_ledger()

@@ -9,7 +9,7 @@ from typing import Callable
 from .._contract.errors import ProvisionError
 from .._contract.ledger import restart_note
 from .commands import retry
-from .files import write_atomically
+from .files import file_to_write, write_atomically
 from .machine import Machine
 from .system import System
 
@@ -49,7 +49,7 @@ def reconfigure(
             raise ProvisionError(message) from None
         for path in files:
             if path in earlier:
-                write_atomically(path, *earlier[path])
+                write_atomically(file_to_write(path), *earlier[path])
             else:
                 path.unlink(missing_ok=True)
         machine.owned["settings"] = earlier_settings

@@ -113,6 +113,17 @@ def test_keys_that_do_not_take_effect_fail_before_any_restart(host, containerd):
     assert (host.read(MAIN), restarts(host), host.ledger.owned["settings"], host.ledger.notes) == (earlier, [], {}, {})
 
 
+def test_a_linked_config_is_taken_back_where_it_is(host, containerd):
+    earlier = host.read(MAIN)
+    target = host.write("/managed/config.toml", earlier)
+    host.path(MAIN).unlink()
+    host.path(MAIN).symlink_to(target)
+    host.on("containerd config dump", "version = 3\n")
+    with pytest.raises(ProvisionError, match="config is as it was before"):
+        configure(host)
+    assert host.path(MAIN).is_symlink() and target.read_text() == earlier
+
+
 def test_a_config_that_cri_cannot_load_is_taken_back_and_the_service_restarted_on_the_old_one(host, containerd):
     earlier = host.read(MAIN)
     host.on("systemctl restart containerd")  # after which CRI is still off
