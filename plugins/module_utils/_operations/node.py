@@ -31,17 +31,21 @@ def own_node(system: System) -> Json:
     return as_node(system).get(f"/api/v1/nodes/{node_name()}")
 
 
+def _lacks_network(node: Json) -> bool:
+    return any("NetworkPluginNotReady" in each.get("message", "") for each in node["status"].get("conditions", []))
+
+
 @dataclass(frozen=True)
 class TellIfJoined(NothingToTry):
     """Tell the controller whether this host is a node, and whether it lacks a pod network, where no plan says so."""
 
     def apply(self, machine: Machine) -> None:
-        joined, complaints = has_joined(machine, machine.ledger), []
+        joined, lacks = has_joined(machine, machine.ledger), False
         if joined:
             with contextlib.suppress(ProvisionError):  # the drain will wait for the API, or say what is wrong
-                complaints = [each.get("message", "") for each in own_node(machine)["status"].get("conditions", [])]
+                lacks = _lacks_network(own_node(machine))
         machine.tell_controller(JOINED, joined)
-        machine.tell_controller(LACKS_NETWORK, any("NetworkPluginNotReady" in each for each in complaints))
+        machine.tell_controller(LACKS_NETWORK, lacks)
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,7 @@ class ReturnToService(NothingToTry):
 
     ready: bool  # whether the node also has to be Ready, which it cannot be without a pod network
     after_template: bool = False  # the template for which it was drained has succeeded, or is gone from the spec
+    network_comes_later: bool = False  # in this run, so that the lack of one does not count yet
 
     def apply(self, machine: Machine) -> None:
         self.wait(machine)
@@ -130,7 +135,7 @@ class ReturnToService(NothingToTry):
         reported = status["nodeInfo"]["bootID"], upstream_version(status["nodeInfo"]["kubeletVersion"])
         if reported != (system.boot_id(), version):
             raise ProvisionError("its kubelet has not reported since it was restarted")
-        if self.ready and not is_ready(node):
+        if self.ready and not is_ready(node) and not (self.network_comes_later and _lacks_network(node)):
             raise ProvisionError(" ".join(each["message"] for each in status["conditions"] if each["type"] == "Ready"))
         if runs_api_server(system):  # the next control plane may go only when this one serves again
             own = next(each["address"] for each in status["addresses"] if each["type"] == "InternalIP")

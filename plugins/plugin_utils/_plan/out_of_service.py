@@ -39,5 +39,8 @@ def finishing_step(
     unfinished = host.note(CORDONED) and not host.note(inputs_note(change.component))
     if not (host.joined and (disruptive or unfinished)):
         return replace(change, operations=[Begin(), *work, finish])
-    operations = [Begin(), *while_out_of_service(goal, work), finish]
+    # An earlier run may have ended between the node's join and the start of its pod network.
+    network_comes_later = goal.spec["kubernetes"]["install"] and not host.entry("kubernetes")
+    come_back = ReturnToService(goal.nodes_become_ready, network_comes_later=network_comes_later)
+    operations = [Begin(), Drain(), *work, come_back, finish]
     return replace(change, summary=f"drain, and {change.summary}", operations=operations, out_of_service=True)

@@ -164,6 +164,18 @@ def test_without_a_pod_network_the_node_need_not_be_ready(host, cluster):
     assert not cluster.cordoned
 
 
+def test_a_network_that_comes_later_excuses_no_other_complaint(host, cluster):
+    cluster.node = node(HOSTNAME, ready=False)
+    (ready,) = (each for each in cluster.node["status"]["conditions"] if each["type"] == "Ready")
+    come_back = ReturnToService(ready=True, network_comes_later=True)
+    ready["message"] = "container runtime is down"
+    with pytest.raises(ProvisionError, match="runtime is down"):
+        host.apply(Drain(), come_back)
+    ready["message"] = "NetworkReady=false reason:NetworkPluginNotReady"
+    host.apply(come_back)
+    assert not cluster.cordoned
+
+
 def test_a_host_has_joined_once_it_has_a_kubeconfig_and_its_join_has_ended(host):
     def joined():
         return JOINED.of(host.apply(TellIfJoined()).for_controller)

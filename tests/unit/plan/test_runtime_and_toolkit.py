@@ -2,7 +2,9 @@
 
 import pytest
 
+from plugins.module_utils._operations.node import ReturnToService
 from plugins.module_utils._operations.packages import InstallPackages
+from plugins.plugin_utils._components.planner import plan_components
 from plugins.plugin_utils._components.questions import questions_for
 from plugins.plugin_utils._components.registry import component_named
 from plugins.plugin_utils._plan.findings import Finding, Verification
@@ -47,6 +49,17 @@ def test_a_change_of_settings_drains_a_node_only_with_docker(name, drained):
     node = settled_node(name, toolkit={})
     fleet.facts_of(node, "runtime").update(unmet=["toolkit"])
     assert plan_for(node, {"name": name}, {}).steps["w1"]["toolkit.configure"].out_of_service is drained
+
+
+@pytest.mark.parametrize("was_finished", [True, False])
+def test_only_a_node_whose_join_was_never_finished_may_return_without_a_network(was_finished):
+    node = settled_node()
+    if not was_finished:
+        del node.facts["components"]["kubernetes"]
+    runtime = {"install": True, "package": {"version": "2.3.9"}}
+    made = plan_components(fleet.goal([fleet.host("cp1", "1.35.3"), node], containerRuntime=runtime))
+    (come_back,) = (each for each in made.steps["w1"]["runtime.install"].operations if type(each) is ReturnToService)
+    assert come_back.ready and come_back.network_comes_later != was_finished
 
 
 def test_a_new_pin_is_downloaded_while_the_node_serves_and_verified_after_the_restart():
