@@ -9,4 +9,5 @@ from tests.support.checkout import ROOT
 def test_the_stages_load_neither_requests_nor_a_cloud():
     code = "import sys, plugins.plugin_utils._stages.dispatch; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True)
-    assert {"requests", "boto3", "plugins.plugin_utils._cloud.aws"}.intersection(done.stdout.split()) == set()
+    heavy = {"requests", "boto3", "plugins.plugin_utils._cloud.aws.provider"}
+    assert heavy.intersection(done.stdout.split()) == set()

@@ -132,9 +132,10 @@ class Goal:
     balancer: str = ""  # HOST:PORT of the load balancer that `create` has made, which only the hosts can reach
     now: float = field(default_factory=time.time)  # by the controller's clock, when the run began
     bundled_defaults: Defaults | None = None  # where a bundle supplies the downloads
-    # `Component.complete_goal` sets the next two.
+    # `Component.complete_goal` sets the next three.
     files: dict[str, str] = field(default_factory=dict)  # the text of files that the spec names, each under a `Key`
     nodes_become_ready: bool = True  # false where the pod network is left to the user
+    joining_component: str = ""  # the one that makes nodes of the hosts, if the spec has it
     lookups: Lookups = field(init=False, repr=False)  # set before planning
 
     def host(self, name: str | None) -> Host:

@@ -40,7 +40,7 @@ def finishing_step(
     if not (host.joined and (disruptive or unfinished)):
         return replace(change, operations=[Begin(), *work, finish])
     # An earlier run may have ended between the node's join and the start of its pod network.
-    network_comes_later = goal.spec["kubernetes"]["install"] and not host.entry("kubernetes")
+    network_comes_later = bool(goal.joining_component) and not host.entry(goal.joining_component)
     come_back = ReturnToService(goal.nodes_become_ready, network_comes_later=network_comes_later)
     operations = [Begin(), Drain(), *work, come_back, finish]
     return replace(change, summary=f"drain, and {change.summary}", operations=operations, out_of_service=True)

@@ -137,6 +137,7 @@ class Kubernetes(RuntimeUser, ClusterComponent):
         """Read the files that the block names, and check the networks that the user gives to kubeadm."""
         block = goal.spec["kubernetes"]
         goal.nodes_become_ready = block["network"]["plugin"] != "none"
+        goal.joining_component = self.name if block["install"] else ""
         if block["install"] and block["installer"] == "kind":  # which runs its nodes in Docker
             goal.spec["containerRuntime"].update({"install": True, "name": "docker"})
         field = "kubeAdmPatches"  # to blame for an error
