@@ -160,8 +160,9 @@ def _explain(error: BaseException) -> ProvisionError:
     """An error in our own words for one of requests'."""
     through = " through the proxy" if isinstance(error, requests.exceptions.ProxyError) else ""
     for cause in _causes(error):
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            reason = getattr(cause, "verify_message", "it names another host")
+        # With some builds of Python, urllib3 compares the host's name itself, and has an error of its own for that.
+        if isinstance(cause, ssl.SSLCertVerificationError) or type(cause).__name__ == "CertificateError":
+            reason = getattr(cause, "verify_message", "mismatch of the host's name")
             hint = "for a private CA, set gpudeck_ca_bundle"
             return ProvisionError(f"the server's certificate is not trusted ({reason.rstrip('.')}); {hint}")
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, (ssl.SSLEOFError, ssl.SSLZeroReturnError)):
