@@ -24,6 +24,7 @@ BASTION_FAILED = "Connection closed by UNKNOWN port"
 MODULE_GONE = re.compile(r"can't open file .*AnsiballZ__")
 RESENDS = 3
 CANNOT_START = (126, 127)  # the exit statuses of a shell that cannot run a program
+SAYS_NO_CAUSE = ("MODULE FAILURE", "Module result deserialization failed")  # Ansible's, before 2.19 and since
 SSH_FAREWELL = re.compile(r"(Shared c|C)onnection to .* closed")
 BECOME_FAILED = re.compile(r"(Missing|Incorrect) \w+ password|waiting for become success|privilege output closed")
 HOST_CODE = Path(__file__).parents[2] / "module_utils"
@@ -40,6 +41,8 @@ def why_no_answer(result: TaskResult) -> str:
     said = [line for text in printed for line in text.splitlines() if line and not SSH_FAREWELL.match(line)]
     if result.get("rc") in CANNOT_START and said:
         message = f"Python could not start on the host ({said[-1]}). Install it, or set ansible_python_interpreter."
+    elif message.startswith(SAYS_NO_CAUSE) and said:
+        message = f"The module ended without an answer: {said[-1]}\n{message}"
     return "\n".join(filter(None, (message, *printed)))
 
 

@@ -24,7 +24,7 @@ def summary(report: Report, unseen: Sequence[str] = (), command: str = "") -> li
         verdict = "backed up" if written else "valid" if report["ready"] else "refused"
         return list(map(printable, [f"{title}: {verdict}", *written]))
     shown = [each.name for each in COMPONENTS if any(each.name in host["components"] for host in hosts.values())]
-    head = ["HOST", "READY", *map(str.upper, shown), "TEMPLATES"]
+    head = ["HOST", "RESET" if _is_of_a_reset(report) else "READY", *map(str.upper, shown), "TEMPLATES"]
     table = aligned([head, *(_row(name, host, shown) for name, host in hosts.items())])
     lines = [f"{title}: {_verdict(report)}", *table]
     if unseen:
@@ -35,7 +35,7 @@ def summary(report: Report, unseen: Sequence[str] = (), command: str = "") -> li
         lines += _rollout(report["rollout"])
     lines += [*_failures(hosts), *([] if "dryRun" in report else _pending(hosts)), *written]
     if report["errors"]:
-        lines.append("The run was stopped, for the reasons above.")
+        lines.append("The run was stopped. Ansible's `fatal:` entry says why.")
     if command and (report["errors"] or any(map(_has_dropped_out, hosts.values()))):
         lines += ["Fix the cause, and run again. What is finished is not done again:", f"  {command}"]
     return list(map(printable, lines))
@@ -82,8 +82,12 @@ def _pending(hosts: dict[str, HostReport]) -> Iterator[str]:
     return (f"{first_few(names, MOST_NAMED_HOSTS)}: {message}" for message, names in by_message.items())
 
 
+def _is_of_a_reset(report: Report) -> bool:
+    return any(map(was_reset, report["hosts"].values()))
+
+
 def _verdict(report: Report) -> str:
-    verdict = "reset" if any(map(was_reset, report["hosts"].values())) else "ready"
+    verdict = "reset" if _is_of_a_reset(report) else "ready"
     if not report["ready"]:
         verdict = f"not {verdict}"
     if "dryRun" in report:

@@ -129,5 +129,5 @@ def _check_secrets(template: DeclaredTemplate, secrets: Mapping[str, object], fi
     for place, key in keys.items():
         if key not in secrets:
             guess = nearest(key, map(str, secrets))
-            hint = f"did you mean {quotable(guess)}?" if guess else "add it there"
+            hint = f"did you mean {quotable(guess)}?" if guess else "add it there, or pass the file that has it"
             problems.error(place, f"names a key that gpudeck_secrets lacks; {hint}")  # it may be the secret itself

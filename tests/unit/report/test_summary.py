@@ -26,4 +26,4 @@ def test_a_run_that_has_only_ended_early_says_that_nothing_failed():
 def test_the_first_line_says_why_python_did_not_start(stdout, stderr):
     result = {"rc": 127, "msg": NO_JSON, "module_stdout": stdout, "module_stderr": stderr}
     assert why_no_answer(result).startswith(f"Python could not start on the host ({CAUSE}).")
-    assert why_no_answer(result | {"rc": 1}).startswith(NO_JSON)
+    assert why_no_answer(result | {"rc": 1}).startswith(f"The module ended without an answer: {CAUSE}\n{NO_JSON}")

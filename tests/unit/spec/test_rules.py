@@ -162,7 +162,7 @@ def test_secret_keys_are_checked_only_when_secrets_are_given(load, errors):
     assert load(text).warnings == load(text, secrets={"header": "a", "tokn": "b"}).warnings == []
     assert [line.partition("]")[2] for line in errors(text, secrets={"token": "hunter2"})] == [
         ".secretEnv.A: names a key that gpudeck_secrets lacks; did you mean token?",
-        ".authorizationSecret: names a key that gpudeck_secrets lacks; add it there",
+        ".authorizationSecret: names a key that gpudeck_secrets lacks; add it there, or pass the file that has it",
     ]
 
 
