@@ -1,6 +1,6 @@
 namespace: gpudeck
 name: provision
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The gpudeck maintainers
