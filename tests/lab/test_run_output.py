@@ -38,9 +38,9 @@ def cluster(lab, tmp_path_factory):
 def test_a_first_run_names_each_step_and_nothing_that_does_not_happen(cluster):
     output = cluster.succeeds().output
     assert "upgrade" not in output.lower()
-    # Two tasks are for other kinds of run, and each host sits out the forming or the joining.
+    # Five tasks are for other kinds of run, and each host sits out the forming or the joining.
     # The workers also sit out the start of the network, and the manifest.
-    assert output.count("skipping:") == 2 + 3 + 2 + 2
+    assert output.count("skipping:") == 5 + 3 + 2 + 2
     assert re.search(r"^\[cp1\] form the cluster$.*^\[cp1\] form the cluster: done after \d+ s$", output, re.M | re.S)
 
 
