@@ -14,17 +14,21 @@ from .goal import Goal, Host
 from .plan import Step
 
 
-def around_work(*, nodes_become_ready: bool, for_template: str | None = None) -> tuple[Operation, list[Operation]]:
+def around_work(
+    *, nodes_become_ready: bool, for_template: str | None = None, network_comes_later: bool = False
+) -> tuple[Operation, list[Operation]]:
     """The operation that comes before any work for which a node leaves service, and those that come after it."""
     if for_template:  # which may have stopped the kubelet, while the node is still called Ready
         back = ReturnToService(ready=nodes_become_ready, after_template=True)
         return Drain(for_template=for_template), [AwaitHeartbeat(), back]
-    return Drain(), [ReturnToService(ready=nodes_become_ready)]
+    return Drain(), [ReturnToService(ready=nodes_become_ready, network_comes_later=network_comes_later)]
 
 
-def while_out_of_service(goal: Goal, work: Sequence[Operation]) -> list[Operation]:
+def while_out_of_service(
+    goal: Goal, work: Sequence[Operation], *, network_comes_later: bool = False
+) -> list[Operation]:
     """Operations that drain the node, do the work, and return the node to service."""
-    leave, come_back = around_work(nodes_become_ready=goal.nodes_become_ready)
+    leave, come_back = around_work(nodes_become_ready=goal.nodes_become_ready, network_comes_later=network_comes_later)
     return [leave, *work, *come_back]
 
 
@@ -41,6 +45,5 @@ def finishing_step(
         return replace(change, operations=[Begin(), *work, finish])
     # An earlier run may have ended between the node's join and the start of its pod network.
     network_comes_later = bool(goal.joining_component) and not host.entry(goal.joining_component)
-    come_back = ReturnToService(goal.nodes_become_ready, network_comes_later=network_comes_later)
-    operations = [Begin(), Drain(), *work, come_back, finish]
+    operations = [Begin(), *while_out_of_service(goal, work, network_comes_later=network_comes_later), finish]
     return replace(change, summary=f"drain, and {change.summary}", operations=operations, out_of_service=True)
