@@ -112,7 +112,8 @@ def test_pods_services_and_dns_work_across_nodes(hosts):
 
 
 def test_a_worker_is_reset_out_of_the_cluster(lab, hosts, cluster):
-    assert cluster.reset("--limit", "w2").rc == 0
+    result = cluster.reset("--limit", "w2")
+    assert result.rc == 0 and "ha: reset within --limit\n" in result.output, result.output
     assert sorted(nodes(hosts["cp1"])) == ["cp1", "cp2", "cp3", "w1"]
     assert hosts["w2"].run("command -v kubelet containerd", check=False).stdout == ""
     cluster.inventory = lab.inventory(["cp1", "cp2", "cp3"], ["w1"])

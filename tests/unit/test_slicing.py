@@ -11,8 +11,9 @@ from plugins.module_utils._contract.errors import ProvisionError
 from plugins.module_utils._contract.ledger import DRAINED_FOR
 from plugins.module_utils._operations.node import ReturnToService
 from plugins.plugin_utils._components.planner import plan_components
+from plugins.plugin_utils._components.registry import order_of_work
 from plugins.plugin_utils._stages.slicing import is_slice, refuse_slice, stop_each_host
-from plugins.plugin_utils._stages.until import end_plan_early, order_of_work, set_end
+from plugins.plugin_utils._stages.until import end_plan_early, set_end
 from plugins.plugin_utils._stages.workflow import join_workflow
 from tests.support.fleet import goal, host, operations
 from tests.unit.plan.test_gate import gpu_host

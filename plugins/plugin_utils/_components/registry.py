@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._contract.phases import Phase, is_before
+from ...module_utils._contract.phases import PHASES, Phase, is_before
 from .._plan.goal import Goal, Host
 from .._spec.fields import Spec
 from .driver.component import Driver
@@ -45,3 +45,8 @@ def installed_before(phase: Phase) -> list[str]:
 def installed_just_before(phase: Phase) -> list[str]:
     """The names of the components that are installed between a phase and the one before it."""
     return [component.name for component in COMPONENTS if component.phase == phase]
+
+
+def order_of_work() -> list[str]:
+    """The names of the phases and the components, as a run comes to them."""
+    return [name for phase in PHASES for name in (*installed_just_before(phase), phase)]

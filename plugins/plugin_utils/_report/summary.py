@@ -13,10 +13,11 @@ from .shapes import HostReport, Report, RolloutReport
 from .wording import MOST_NAMED_HOSTS, NOTHING_CHANGED, aligned, first_few
 
 
-def summary(report: Report, unseen: Sequence[str] = (), command: str = "") -> list[str]:
+def summary(report: Report, unseen: Sequence[str] = (), command: str = "", *, is_limited: bool = False) -> list[str]:
     """The verdict, a line for each host, what has failed where, and what to do then.
 
     `unseen` has the hosts outside --limit that were not asked, and `command` is the one that has started the run.
+    `is_limited` says that --limit has left out some host, whether it was asked or not.
     """
     title, hosts = report["environment"] or "The Environment", report["hosts"]
     written = [f"Wrote {report['archive']['path']}."] if "archive" in report else []
@@ -26,7 +27,7 @@ def summary(report: Report, unseen: Sequence[str] = (), command: str = "") -> li
     shown = [each.name for each in COMPONENTS if any(each.name in host["components"] for host in hosts.values())]
     head = ["HOST", "RESET" if _is_of_a_reset(report) else "READY", *map(str.upper, shown), "TEMPLATES"]
     table = aligned([head, *(_row(name, host, shown) for name, host in hosts.items())])
-    lines = [f"{title}: {_verdict(report)}", *table]
+    lines = [f"{title}: {_verdict(report, is_limited=is_limited)}", *table]
     if unseen:
         lines.append(f"Outside --limit, and not looked at: {first_few(list(unseen), MOST_NAMED_HOSTS)}.")
     if away := [name for name, host in hosts.items() if ready_condition(host)["reason"] == "Maintenance"]:
@@ -86,10 +87,12 @@ def _is_of_a_reset(report: Report) -> bool:
     return any(map(was_reset, report["hosts"].values()))
 
 
-def _verdict(report: Report) -> str:
+def _verdict(report: Report, *, is_limited: bool) -> str:
     verdict = "reset" if _is_of_a_reset(report) else "ready"
     if not report["ready"]:
         verdict = f"not {verdict}"
+    elif is_limited and _is_of_a_reset(report):
+        verdict += " within --limit"  # the word alone would say that the cluster is gone
     if "dryRun" in report:
         verdict += NOTHING_CHANGED
     elif _has_only_ended_early(report):

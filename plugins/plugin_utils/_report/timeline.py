@@ -8,13 +8,12 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...module_utils._contract.phases import PHASES
 from ...module_utils._contract.times import duration
-from .._components.registry import installed_just_before
+from .._components.registry import order_of_work
 from .history import Span
 from .wording import first_few, shorten
 
-PARTS = [part for phase in PHASES for part in (*installed_just_before(phase), phase)]  # of a run, in its order
+PARTS = order_of_work()
 IDLE_SECONDS = 60  # a longer pause on all hosts is cut out
 LEFT, WIDTH = 130, 1060  # the room for the hosts' names, and for the bars
 TOP, LANE = 22, 26  # the height of the axis, and of each host's lane

@@ -42,7 +42,8 @@ def summary_of_run(task: Task, report: Report) -> list[str]:
     if lines := run.own_summary:
         return lines
     outside = [host.name for host in run.goal().hosts if not host.in_run] if run.has_goal else []
-    return summary(report, [name for name in outside if not run.host(name).probed], own_command())
+    unseen = [name for name in outside if not run.host(name).probed]
+    return summary(report, unseen, own_command(), is_limited=bool(outside))
 
 
 def publish_report(task: Task, report: Report, lines: list[str]) -> None:

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from ...module_utils._contract.errors import ProvisionError
-from ...module_utils._contract.phases import FIRST_PHASE_WITH_CLUSTER, PHASES
+from ...module_utils._contract.phases import FIRST_PHASE_WITH_CLUSTER
 from .._ansible.settings import read_flag
-from .._components.registry import CLUSTER, installed_just_before
+from .._components.registry import CLUSTER, order_of_work
 from .._plan.findings import Problem
 from .._plan.gate import GATE
 from .._plan.goal import Goal
 from .._plan.plan import Plan
 from .._report.wording import first_few
 from .task import Task
-
-
-def order_of_work() -> list[str]:
-    """The names of the phases and the components, as a run comes to them."""
-    return [name for phase in PHASES for name in (*installed_just_before(phase), phase)]
 
 
 def set_end(task: Task, goal: Goal) -> None:

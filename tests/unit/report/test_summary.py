@@ -1,4 +1,4 @@
-"""What the summary says of a run that has ended early, or whose module did not start."""
+"""What the summary says of a run that has ended early, that has reset some hosts, or whose module did not start."""
 
 import pytest
 
@@ -20,6 +20,14 @@ def test_a_run_that_has_only_ended_early_says_that_nothing_failed():
     assert summary(report_of(hosts))[0] == "fleet: not ready (nothing failed; the rest is left to a later run)"
     assert summary(report_of(hosts | {"b": silent_host()}))[0] == "fleet: not ready"
     assert summary(report_of(hosts, ["Refused."]))[0] == "fleet: not ready"
+
+
+def test_a_reset_of_some_hosts_does_not_read_as_that_of_the_cluster():
+    reset = report_of(
+        {"a": {"components": {}, "templates": [], "conditions": [host_condition(None, after_reset=True)]}}
+    )
+    assert summary(reset)[0] == "fleet: reset"
+    assert summary(reset, is_limited=True)[0] == "fleet: reset within --limit"
 
 
 @pytest.mark.parametrize(("stdout", "stderr"), [("", CAUSE), (f"{CAUSE}\r\n", "Shared connection to a closed.\r\n")])
