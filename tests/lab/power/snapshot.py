@@ -15,6 +15,8 @@ LEDGER = Path("/var/lib/gpudeck/components.json")
 FOLDERS = ("/etc", "/opt", "/usr/bin", "/usr/lib/modules", "/usr/local", "/home/lab/.kube", "/var/lib/gpudeck")
 LEFT_OUT = r"/etc/kubernetes/tmp|/home/lab/\.kube/cache"  # backups and caches, which are named by time
 NAMES_ONLY = r"/etc/kubernetes|/home/lab/\.kube|/var/lib/gpudeck"  # keys, and what has them or a time in it
+# An upgrade that was cut keeps its first backup beside its last. Without their times, the two make one line.
+TIME_OF_A_BACKUP = r"(?<=/snapshots/)\d{8}T\d{6}Z"
 OWN_TO_A_HOST = r"timings|.* (stamp|digest|cluster)$"  # in the ledger
 KUBECTL = "kubectl --kubeconfig=/etc/kubernetes/admin.conf"
 COMMANDS = {
@@ -44,7 +46,7 @@ def files() -> Iterator[str]:
             content = str(status.st_size)
             if status.st_size < 100_000:
                 content = hashlib.sha256(without_identity(path.read_bytes())).hexdigest()
-        yield f"file {path} {status.st_mode:o} {content}"
+        yield f"file {re.sub(TIME_OF_A_BACKUP, 'TIME', str(path))} {status.st_mode:o} {content}"
 
 
 def ledger(value: object, place: str = "") -> Iterator[str]:

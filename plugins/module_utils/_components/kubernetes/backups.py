@@ -96,7 +96,7 @@ class BackUpForController(_BackUp):
 
 @dataclass(frozen=True)
 class BackUpBeforeUpgrade(_BackUp):
-    """Leave a backup on this host, and delete all but the newest. An upgrade that is resumed makes no second one."""
+    """Leave a backup on this host, and delete all but the newest. Once kubeadm has done its half, make no other."""
 
     version: str  # that the upgrade goes to
 
